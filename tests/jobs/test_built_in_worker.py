@@ -2,12 +2,14 @@
 
 import os
 import signal
+import subprocess
 import sys
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from jobs.gunicorn import _restart_delay
 from tests.support.ports import free_port
 from tests.support.process import Process, is_alive, wait_until_gone
 from tests.support.site import ROOT, bare_environment, get
@@ -181,3 +183,48 @@ def test_a_misspelt_switch_stops_gunicorn(shop):
     master = shop.serve(WORKER_DISABLE_BUILT_IN="ture")
     assert master.wait() == 1
     assert "WORKER_DISABLE_BUILT_IN must be true or false" in master.output
+
+
+def test_the_restart_delay_doubles_up_to_30_seconds_until_a_worker_stays_up():
+    delays = [0]
+    for uptime in [1] * 8 + [30, 1]:
+        delays.append(_restart_delay(delays[-1], uptime))
+    assert delays[1:] == [0.5, 1, 2, 4, 8, 16, 30, 30, 0, 0.5]
+
+
+CHECK_INTERNALS = """
+import os
+from gunicorn.app.wsgiapp import WSGIApplication
+from gunicorn.arbiter import Arbiter
+from gunicorn.util import import_app
+from jobs.gunicorn import _Master
+
+arbiter = Arbiter(WSGIApplication())
+master = _Master(arbiter)
+master.log.info("The master's log works")
+assert master.wsgi_application() == "wsgiref.simple_server:demo_app", "app.app_uri has changed"
+assert import_app(master.wsgi_application()).__name__ == "demo_app", "import_app has changed"
+user = {"user": os.geteuid() + 1, "group": os.getegid(), "extra_groups": []}
+assert master.popen_user() == user, "cfg.user and cfg.group are no longer numbers"
+master.shorten_graceful_timeout()
+assert arbiter.cfg.graceful_timeout == 5, "graceful_timeout has another default, or cannot be set"
+
+assert not master.has_reloaded(), "cfg is replaced without a reload"
+arbiter.app.reload()  # These two calls are how the arbiter begins to handle SIGHUP.
+arbiter.setup(arbiter.app)
+assert master.has_reloaded(), "a reload no longer replaces cfg"
+"""
+
+
+def test_gunicorn_still_has_the_undocumented_names_that_the_hooks_use(tmp_path):
+    """If this fails after an upgrade of gunicorn, jobs/gunicorn.py must follow the change."""
+    flags = [f"--user={os.geteuid() + 1}", "wsgiref.simple_server:demo_app"]
+    result = subprocess.run(
+        [sys.executable, "-c", CHECK_INTERNALS, *flags],
+        cwd=tmp_path,
+        env=bare_environment() | {"PYTHONPATH": str(ROOT)},
+        capture_output=True,
+        text=True,
+    )
+    assert result.returncode == 0, result.stderr
+    assert "The master's log works" in result.stderr
