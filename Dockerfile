@@ -2,14 +2,14 @@
 ARG BASE=python:3.13-slim
 
 FROM ${BASE} AS build
-# "server,heic" also reads HEIC photos, with a library under the GPL.
+# Set EXTRAS to "server,heic" to read HEIC photos too. That adds a library under the GPL.
 ARG EXTRAS=server
 COPY . /source
 RUN python3 -m venv /opt/eventail \
     && /opt/eventail/bin/pip install --no-cache-dir \
         --constraint /source/requirements.txt "/source[${EXTRAS}]" \
     && /opt/eventail/bin/pip uninstall --yes pip setuptools
-# The settings insist on these two; collecting uses neither.
+# The settings do not load without these two variables, though collectstatic uses neither.
 RUN DATABASE_URL=postgres:///unused SECRET_KEY=unused \
     /opt/eventail/bin/eventail collectstatic --no-input
 
@@ -25,6 +25,6 @@ ENV PATH=/opt/eventail/bin:/usr/local/bin:/usr/bin:/bin \
 USER 10001
 WORKDIR /data
 EXPOSE 3000
-# No shell in between, so that SIGTERM reaches the process that drains.
+# The command runs without a shell, so that it receives SIGTERM itself and can let jobs finish.
 ENTRYPOINT ["eventail"]
 CMD ["serve"]

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""The site's command line in a checkout, with `.env` and `.data` beside this file."""
+"""Runs the site's commands in a checkout. The site finds `.env` and `.data` beside this file."""
 
 from pathlib import Path
 

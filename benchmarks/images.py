@@ -1,7 +1,8 @@
-"""CPU time and memory for a 24-megapixel JPEG: python -m benchmarks.images
+"""Measures the CPU time and memory that resizing a 24-megapixel JPEG takes.
 
-Each run is a fresh process. The yardstick is the usual Pillow recipe (turn upright, then
-shrink) making the same sizes. Exits 1 if the site passes its budget.
+Run it with `python -m benchmarks.images`. Each measurement is made in a fresh process. The site's
+code is compared with the usual Pillow recipe (rotate upright, then shrink) making the same sizes.
+The exit status is 1 if the site's code goes over its budget.
 """
 
 import argparse
@@ -27,7 +28,7 @@ Method = Callable[[bytes, Mapping[str, int]], object]
 
 
 def write_photo(path: Path, progressive: bool) -> None:
-    """Coarse and fine noise, stored sideways with a colour profile, as a camera would."""
+    """Write a JPEG like a camera's: coarse and fine detail, stored sideways, with a profile."""
     bands = [
         Image.blend(
             Image.effect_noise((300, 200), 90).resize(SIZE, Image.Resampling.BICUBIC),
@@ -56,6 +57,7 @@ def peak_mb() -> float:
 
 
 def measure(method: Method, path: Path, sizes: Mapping[str, int]) -> tuple[float, float]:
+    """Return the CPU seconds that one call takes, and the MB by which it raises peak memory."""
     memory, started = peak_mb(), time.process_time()
     method(path.read_bytes(), sizes)
     return time.process_time() - started, peak_mb() - memory

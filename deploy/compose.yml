@@ -12,7 +12,8 @@ services:
     volumes:
       - postgres:/var/lib/postgresql/data
     healthcheck:
-      # Over TCP, since the image's first start runs a temporary server on the socket alone.
+      # The check uses TCP. On its first start the image runs a temporary server that listens only
+      # on the Unix socket, and that one must not count as ready.
       test: [CMD, pg_isready, --host=127.0.0.1, --username=eventail]
       interval: 5s
       timeout: 5s

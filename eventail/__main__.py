@@ -1,3 +1,5 @@
+"""Lets `python -m eventail` do what the `eventail` command does."""
+
 from eventail.cli import main
 
 if __name__ == "__main__":

@@ -1,3 +1,5 @@
+"""What every process of the site does when Django starts."""
+
 from typing import Any
 
 from django.apps import AppConfig
@@ -6,10 +8,12 @@ from django.core import checks
 from django.core.exceptions import ImproperlyConfigured
 
 from eventail.embedded.server import PostgresError
-from eventail.embedded.sharing import SharedServer
+from eventail.embedded.shared_server import SharedServer
 
 
 class EventailConfig(AppConfig):
+    """Registers the site's system check, and starts the embedded PostgreSQL if the site uses it."""
+
     name = "eventail"
 
     def ready(self) -> None:
@@ -22,6 +26,7 @@ class EventailConfig(AppConfig):
 
 
 def check_persistence(**kwargs: Any) -> list[checks.CheckMessage]:
+    """Warn an operator who expects JOB_PERSISTENCE_ENABLED=false to change something."""
     if settings.JOB_PERSISTENCE_ENABLED:
         return []
     message = "JOB_PERSISTENCE_ENABLED=false has no effect: jobs are always durable."

@@ -1,16 +1,20 @@
-"""`/healthz`: this process answers requests."""
+"""`/healthz`, which tells a probe that this process answers requests."""
 
 from collections.abc import Callable
 
 from django.http import HttpRequest, HttpResponse
 
-Handler = Callable[[HttpRequest], HttpResponse]
+GetResponse = Callable[[HttpRequest], HttpResponse]
 
 
-def answer_probes(get_response: Handler) -> Handler:
-    """The first middleware, since probes come by IP address and over plain HTTP.
+def answer_probes(get_response: GetResponse) -> GetResponse:
+    """Answer `/healthz` without running the other middleware or a view.
 
-    It leaves the database alone: restarting the site would not mend an outage.
+    This must be the first middleware. Probes call by IP address over plain HTTP, so Django's own
+    middleware would reject their host or redirect them to HTTPS.
+
+    It does not check the database, because a failed probe restarts the site, and a restart does not
+    end a database outage.
     """
 
     def middleware(request: HttpRequest) -> HttpResponse:

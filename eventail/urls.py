@@ -1,30 +1,36 @@
+"""Every route of the site."""
+
 from django.contrib import admin
 from django.contrib.auth.views import LogoutView
 from django.urls import include, path, re_path
 from django.views.generic import TemplateView
 
 from eventail.accounts import views as accounts
-from eventail.files.storage import PUBLIC_NAME
+from eventail.files.storage import PUBLIC_NAME_PATTERN
 from eventail.files.views import public_file
 from eventail.invites import views as invites
-from eventail.invites.accepting import accept_invite
-from eventail.invites.api import clean_order
+from eventail.invites.accept_view import accept_invite
+from eventail.invites.api import clean_bulk_invite_body
 from eventail.invites.tasks import invite_in_bulk
 from eventail.sessions import views as sessions
 from eventail.teams import views as teams
 from jobs.views import submit
 
 account_urls = [
-    path("login/", accounts.SignIn.as_view(), name="login"),
+    path("login/", accounts.SignInView.as_view(), name="login"),
     path("logout/", LogoutView.as_view(), name="logout"),
-    path("password/", accounts.ChangePassword.as_view(), name="password_change"),
+    path("password/", accounts.ChangePasswordView.as_view(), name="password_change"),
     path("password_reset/", accounts.request_reset, name="password_reset"),
     path(
         "password_reset/done/",
         TemplateView.as_view(template_name="accounts/reset_done.html"),
         name="password_reset_done",
     ),
-    path("reset/<uidb64>/<token>/", accounts.ConfirmReset.as_view(), name="password_reset_confirm"),
+    path(
+        "reset/<uidb64>/<token>/",
+        accounts.ConfirmResetView.as_view(),
+        name="password_reset_confirm",
+    ),
 ]
 
 team_urls = [
@@ -54,8 +60,8 @@ urlpatterns = [
     path("invites/<token>/", accept_invite, name="invite"),
     path("invites/<uuid:invite_id>/send/", invites.send_again, name="send_invite_again"),
     path("invites/<uuid:invite_id>/revoke/", invites.revoke, name="revoke_invite"),
-    re_path(rf"^files/(?P<name>{PUBLIC_NAME})\Z", public_file, name="file"),
-    path("api/v1/invites/async", submit(invite_in_bulk, clean=clean_order)),
+    re_path(rf"^files/(?P<name>{PUBLIC_NAME_PATTERN})\Z", public_file, name="file"),
+    path("api/v1/invites/async", submit(invite_in_bulk, clean=clean_bulk_invite_body)),
     path("api/v1/", include("jobs.urls")),
     path("admin/", admin.site.urls),
 ]

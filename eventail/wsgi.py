@@ -4,18 +4,20 @@ from pathlib import Path
 
 from django.apps import apps
 from django.conf import settings
-from django.core.handlers.wsgi import WSGIHandler
+from django.core.wsgi import get_wsgi_application
 
-from eventail.cli import set_up
+from eventail.cli import setup_django
 
+# `serve` has set Django up already. A WSGI server that imports this module directly has not.
 if not apps.ready:
-    set_up(Path.cwd())
+    setup_django(Path.cwd())
 
-# Commands go without the pool, which would report a wrong password as a time-out.
+# Only web processes get a connection pool. A pool reports a wrong password as a timeout, which
+# would hide the real error from someone who runs a command.
 settings.DATABASES["default"]["OPTIONS"]["pool"] = {
     "min_size": 1,
     "max_size": settings.POSTGRES_POOL_SIZE,
     "timeout": 10,
 }
 
-application = WSGIHandler()
+application = get_wsgi_application()

@@ -1,3 +1,5 @@
+"""Users in Django's admin, and the admin's title and sign-in form."""
+
 from django.contrib import admin
 from django.contrib.auth import admin as auth
 
@@ -10,6 +12,8 @@ admin.site.site_header = admin.site.site_title = "Eventail admin"
 
 @admin.register(User)
 class UserAdmin(auth.UserAdmin):  # type: ignore[type-arg]
+    """Django's user admin, for users who have an email address in place of a username."""
+
     list_display = ("email", "name", "is_staff", "last_seen_at")
     search_fields = ("email", "name")
     ordering = ("email",)

@@ -1,3 +1,5 @@
+"""Users, their password resets, and the counts behind the rate limits."""
+
 from typing import Any, ClassVar
 
 from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
@@ -8,11 +10,13 @@ from django.utils import timezone
 from django.utils.http import urlsafe_base64_encode
 
 from eventail.mail.addresses import normalize_if_valid
-from eventail.mail.messages import link
+from eventail.mail.messages import absolute_url
 from eventail.mail.models import AddressColumn, Mailing
 
 
 class UserManager(BaseUserManager["User"]):
+    """Creates users, and finds one however the address was typed."""
+
     def get_by_natural_key(self, username: str | None) -> "User":
         return self.get(email=normalize_if_valid(username or ""))
 
@@ -27,6 +31,8 @@ class UserManager(BaseUserManager["User"]):
 
 
 class User(AbstractBaseUser, PermissionsMixin):
+    """An account. Its email address is what the person signs in with."""
+
     email = AddressColumn("email address", unique=True)
     name = models.CharField(max_length=100, blank=True)
     is_active = models.BooleanField("active", default=True)
@@ -44,8 +50,8 @@ class User(AbstractBaseUser, PermissionsMixin):
         return self.name or self.email
 
 
-class Involvement(models.Model):
-    """A row that keeps its user's account from being swept."""
+class UserRelation(models.Model):
+    """The base of the rows that keep an account from being swept: memberships and hosts."""
 
     user = models.ForeignKey(User, models.CASCADE)
 
@@ -53,14 +59,16 @@ class Involvement(models.Model):
         abstract = True
 
     def save(self, *args: Any, **kwargs: Any) -> None:
-        # Django's foreign keys lock their target only at commit, which is too late to tell the
-        # sweeper that this account is about to be needed.
+        # We lock the user now, so that `sweep_users` skips this account. The foreign key locks it
+        # too, but Django defers that until the commit, and by then the account could be gone.
         with transaction.atomic():
             User.objects.select_for_update(no_key=True).get(pk=self.user_id)
             super().save(*args, **kwargs)
 
 
 class PasswordReset(Mailing):
+    """A user's latest password reset email. The link's token is not stored."""
+
     template = "email/password_reset"
 
     user = models.OneToOneField(User, models.CASCADE)
@@ -74,14 +82,15 @@ class PasswordReset(Mailing):
     def email_context(self) -> dict[str, Any]:
         uid = urlsafe_base64_encode(str(self.user_id).encode())
         token = default_token_generator.make_token(self.user)
-        return {"user": self.user, "link": link("password_reset_confirm", uid, token)}
+        return {"user": self.user, "link": absolute_url("password_reset_confirm", uid, token)}
 
 
 class Allowance(models.Model):
-    """How much of one rate limit someone has used in the current span."""
+    """How much of one rate limit one subject has used in the window that ends at `renews_at`."""
 
     key = models.CharField(max_length=64, primary_key=True)
     used = models.IntegerField(default=0)
+    # Nothing reads this. It gives the upsert in `RateLimit.consume` a column to update.
     locked_at = models.DateTimeField(auto_now=True)
     renews_at = models.DateTimeField(db_index=True)  # Indexed for the sweeper.
 

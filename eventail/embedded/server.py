@@ -1,4 +1,4 @@
-"""One PostgreSQL server on one data folder, run by root or by anyone else."""
+"""Starts and stops one PostgreSQL server, whether we run as root or as an ordinary user."""
 
 import os
 import pwd
@@ -19,7 +19,8 @@ from eventail.embedded import binaries
 SUPERUSER = "postgres"
 LOCALE = "en_US.UTF-8" if sys.platform == "darwin" else "C.UTF-8"
 STOP_SIGNALS = {"fast": signal.SIGINT, "immediate": signal.SIGQUIT}
-PATIENCE = 120  # seconds; recovery after a crash can be slow
+# How long to wait for the server to start or stop. Recovery after a crash can be slow.
+TIMEOUT_SECONDS = 120
 
 
 class PostgresError(Exception):
@@ -27,38 +28,45 @@ class PostgresError(Exception):
 
 
 class Server:
-    """`scratch` is a short path that anyone may pass through, for the socket and programs."""
+    """Owns one PostgreSQL process and its data folder.
 
-    def __init__(self, data: Path, scratch: Path, log: Path, settings: Mapping[str, object]):
+    `runtime_dir` holds the server's socket and, if needed, a copy of its programs. It must be a
+    short path that the server's user can pass through.
+    """
+
+    def __init__(self, data: Path, runtime_dir: Path, log: Path, settings: Mapping[str, object]):
         self.data = data
-        self.scratch = scratch
+        self.runtime_dir = runtime_dir
         self.log = log
         self.settings = dict(settings)
-        self.socket_dir = scratch / "socket"
+        self.socket_dir = runtime_dir / "socket"
         self.process: subprocess.Popen[bytes] | None = None
 
     def start(self) -> None:
         """Create the data folder if there is none, and return once connections are accepted."""
         if not self.data.exists():
             self._initialise()
-        self._make_private(self.socket_dir)
+        self._make_private_dir(self.socket_dir)
         flags = [f"--{name}={value}" for name, value in self.settings.items()]
         self.process = process = self._run("postgres", self.data, "-k", self.socket_dir, *flags)
-        deadline = time.monotonic() + PATIENCE
-        while self.live_pid() != process.pid:
+        deadline = time.monotonic() + TIMEOUT_SECONDS
+        while self.ready_pid() != process.pid:
             if process.poll() is not None or time.monotonic() > deadline:
                 self.stop("immediate")
-                raise self.failure("PostgreSQL did not start")
+                raise self.error_with_log("PostgreSQL did not start")
             time.sleep(0.01)
 
     def stop(self, mode: str = "fast") -> None:
         if self.process is not None:
             self.process.send_signal(STOP_SIGNALS[mode])
-            self.process.wait(PATIENCE)
+            self.process.wait(TIMEOUT_SECONDS)
             self.process = None
 
-    def live_pid(self) -> int | None:
-        """The server's process id, if it accepts connections. Its pid file outlasts a crash."""
+    def ready_pid(self) -> int | None:
+        """Return the server's process id if it accepts connections, else None.
+
+        The pid file remains after a crash, so we also try to connect.
+        """
         with suppress(OSError, IndexError), socket.socket(socket.AF_UNIX) as probe:
             lines = (self.data / "postmaster.pid").read_bytes().splitlines()
             if lines[7].strip() == b"ready":
@@ -67,22 +75,24 @@ class Server:
         return None
 
     def _initialise(self) -> None:
-        # Renamed only when whole, so that an interrupted first start leaves nothing broken.
-        draft = self.data.with_name(f"{self.data.name}.new")
-        shutil.rmtree(draft, ignore_errors=True)
-        self._make_private(draft)
+        # The folder gets its real name only when initdb has finished, so an interrupted first start
+        # leaves no half-made data folder.
+        new_data = self.data.with_name(f"{self.data.name}.new")
+        shutil.rmtree(new_data, ignore_errors=True)
+        self._make_private_dir(new_data)
         flags = ["-U", SUPERUSER, "--auth=trust", "--encoding=UTF8", f"--locale={LOCALE}"]
         if self.settings.get("fsync") == "off":
             flags.append("--no-sync")
-        if self._run("initdb", draft, *flags).wait():
-            raise self.failure("PostgreSQL could not create its data folder")
-        draft.rename(self.data)
+        if self._run("initdb", new_data, *flags).wait():
+            raise self.error_with_log("PostgreSQL could not create its data folder")
+        new_data.rename(self.data)
 
     def _run(self, program: str, data: Path, *args: str | Path) -> subprocess.Popen[bytes]:
         folder = os.open(data, os.O_RDONLY)
         try:
-            # Root's home is closed to the server's user, but an open descriptor leads past it.
-            path = data if self._can_reach(data) else f"/proc/self/fd/{folder}"
+            # The server's user may be unable to reach the folder by its path, for example inside
+            # root's home. It can still reach it through a descriptor that we opened.
+            path = data if self._server_user_can_access(data) else f"/proc/self/fd/{folder}"
             with self.log.open("ab") as log:
                 return subprocess.Popen(
                     [self._bin_dir / program, "-D", path, *args],
@@ -92,42 +102,47 @@ class Server:
                     pass_fds=[folder],
                     cwd="/",
                     env={"PATH": os.defpath, "LC_ALL": LOCALE, "TZ": "UTC"},
-                    **self._identity,
+                    **self._popen_user,
                 )
         finally:
             os.close(folder)
 
     @cached_property
     def _bin_dir(self) -> Path:
-        found = binaries.find()
+        found = binaries.find_bin_dir()
         if found is None:
             raise PostgresError(
                 "no database is configured, and no PostgreSQL is installed to embed. Set "
                 "DATABASE_URL, for example DATABASE_URL=postgres://user:password@host/eventail"
             )
-        if self._can_reach(found / "postgres"):
+        if self._server_user_can_access(found / "postgres"):
             return found
-        return binaries.copy(found, self.scratch / "programs")
+        return binaries.copy_installation(found, self.runtime_dir / "programs")
 
     @cached_property
-    def _identity(self) -> dict[str, Any]:
-        """Arguments for Popen. PostgreSQL refuses to run as root."""
+    def _popen_user(self) -> dict[str, Any]:
+        """Popen's arguments for the user that runs the server: none unless we are root.
+
+        PostgreSQL refuses to run as root, so root runs it as the data folder's owner, or as
+        `nobody` if there is no other owner yet.
+        """
         if os.geteuid() != 0:
             return {}
         owner = self.data.stat().st_uid if self.data.exists() else 0
         user = pwd.getpwuid(owner) if owner else pwd.getpwnam("nobody")
         return {"user": user.pw_uid, "group": user.pw_gid, "extra_groups": []}
 
-    def _can_reach(self, path: Path) -> bool:
-        if not self._identity:
+    def _server_user_can_access(self, path: Path) -> bool:
+        if not self._popen_user:
             return True
-        return subprocess.call(["test", "-x", path], **self._identity) == 0
+        return subprocess.call(["test", "-x", path], **self._popen_user) == 0
 
-    def _make_private(self, folder: Path) -> None:
+    def _make_private_dir(self, folder: Path) -> None:
         folder.mkdir(mode=0o700, exist_ok=True)
-        if self._identity:
-            os.chown(folder, self._identity["user"], self._identity["group"])
+        if self._popen_user:
+            os.chown(folder, self._popen_user["user"], self._popen_user["group"])
 
-    def failure(self, what: str) -> PostgresError:
+    def error_with_log(self, what: str) -> PostgresError:
+        """Build an error that says what went wrong and quotes the end of the server's log."""
         tail = self.log.read_text(errors="replace").splitlines()[-8:]
         return PostgresError("\n".join([f"{what}. The end of {self.log}:", *tail]))

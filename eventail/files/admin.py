@@ -1,3 +1,5 @@
+"""Pictures and their files in Django's admin."""
+
 from django.contrib import admin
 from django.http import HttpRequest
 
@@ -6,6 +8,8 @@ from eventail.files.storage import PREFIX
 
 
 class ReadOnlyAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
+    """An admin for rows that only the site's own code may add or change."""
+
     def has_add_permission(self, request: HttpRequest) -> bool:
         return False
 
@@ -15,6 +19,8 @@ class ReadOnlyAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
 
 @admin.register(Picture)
 class PictureAdmin(ReadOnlyAdmin):
+    """Lists avatars and teasers, with what became of each one's latest upload."""
+
     list_display = ("__str__", "state", "error")
     list_filter = ("state",)
     list_select_related = ("user", "session")
@@ -23,6 +29,8 @@ class PictureAdmin(ReadOnlyAdmin):
 
 @admin.register(File)
 class FileAdmin(ReadOnlyAdmin):
+    """Lists the stored files, without revealing the names of originals."""
+
     list_display = ("__str__", "picture", "label", "created_at", "unreferenced_since")
     list_filter = ("label", ("picture", admin.EmptyFieldListFilter))
     list_select_related = ("picture__user", "picture__session")
@@ -30,9 +38,10 @@ class FileAdmin(ReadOnlyAdmin):
     readonly_fields = ("stored_as",)
 
     def stored_as(self, file: File) -> str:
-        # An original's name is all that protects it in a bucket that is public as a whole.
+        # If the operator made the whole bucket public, anyone who knows an original's name can
+        # download it, so the name is not shown.
         return "(private)" if file.name.startswith(f"{PREFIX}private/") else file.name
 
     def has_delete_permission(self, request: HttpRequest, obj: object = None) -> bool:
-        """Delete the picture instead, and the pruner takes its files."""
+        """No one deletes a file here. Delete its picture, and the pruner then deletes the file."""
         return False

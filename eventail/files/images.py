@@ -1,4 +1,4 @@
-"""From an uploaded image to small, upright, sRGB WebP files without metadata."""
+"""Turns an uploaded image into small WebP files that are upright, in sRGB and without metadata."""
 
 import io
 from collections.abc import Mapping
@@ -6,8 +6,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import IO
 
+# Without the AVIF and WebP plugins imported here, Pillow would load all its plugins to find them.
 from PIL import (  # noqa: F401
-    AvifImagePlugin,  # Naming these two spares Pillow from loading all its plugins.
+    AvifImagePlugin,
     Image,
     ImageCms,
     ImageOps,
@@ -20,8 +21,9 @@ MAX_SIDE = 65_535
 FORMATS = ["JPEG", "PNG", "WEBP", "GIF", "AVIF"]
 HEIC_BRANDS = (b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx", b"mif1", b"msf1")
 
-# The longest side of each size. A 24-megapixel JPEG decodes at a quarter of its 6,000 pixels
-# for anything up to 1,500, which is most of the saving in time and memory.
+# The longest side of each size, in pixels. Keep them at 1,500 or less: a 24-megapixel JPEG, 6,000
+# pixels wide, can then be decoded at a quarter of its width, which is where most of the time and
+# memory are saved.
 AVATAR_SIZES = {"large": 512, "small": 128}
 TEASER_SIZES = {"large": 1200, "small": 640}
 
@@ -34,15 +36,17 @@ with suppress(ImportError):
 
 
 class BadImageError(Exception):
-    """Its text is for the person who uploaded the file."""
+    """The file cannot be used as a picture. The message is shown to the person who uploaded it."""
 
 
 class TooLargeError(BadImageError):
-    pass
+    """The image has too many pixels, in all or along one side."""
 
 
 @dataclass(frozen=True)
-class Rendition:
+class ResizedImage:
+    """One size of a picture, encoded as WebP."""
+
     data: bytes
     width: int
     height: int
@@ -67,7 +71,8 @@ def open_image(file: IO[bytes]) -> Image.Image:
     return image
 
 
-def make_sizes(data: bytes, sizes: Mapping[str, int]) -> dict[str, Rendition]:
+def make_sizes(data: bytes, sizes: Mapping[str, int]) -> dict[str, ResizedImage]:
+    """Make one image for each entry of `sizes`, which maps a label to the longest side."""
     try:
         image = _decode(open_image(io.BytesIO(data)), max(sizes.values()))
     except (BadImageError, MemoryError):
@@ -78,18 +83,23 @@ def make_sizes(data: bytes, sizes: Mapping[str, int]) -> dict[str, Rendition]:
 
 
 def _decode(image: Image.Image, side: int) -> Image.Image:
-    # Shrink first: turning and recolouring the full image would cost most of the memory.
+    """Return the image upright, in sRGB, and no larger than `side` in either direction."""
+    # We shrink first, because rotating the full image and converting its colours would take most of
+    # the memory.
     scale = min(1, side / max(image.size))
     image.draft(None, (max(1, round(image.width * scale)), max(1, round(image.height * scale))))
-    if image.mode.startswith("I"):  # 16-bit grey, which convert() would clip to white.
+    # This is 16-bit grey. convert() alone would clip it to white, so we scale it to 8 bits.
+    if image.mode.startswith("I"):
         image = image.point(lambda value: value / 257).convert("L")
     mode = "RGBA" if image.has_transparency_data else "RGB"
     if image.mode not in (mode, "CMYK") and (image.mode, mode) != ("L", "RGB"):
         image = image.convert(mode)
     image.thumbnail((side, side))
-    image.load()  # thumbnail() leaves a small image unread, and damage must show here.
-    # Malformed EXIF makes Pillow raise, mostly as it rewrites the tags of a good image that it has
-    # already turned.
+    # thumbnail() does not decode an image that is small already. We decode it now, so that damage
+    # raises here and is not swallowed below.
+    image.load()
+    # Malformed EXIF makes Pillow raise, usually when it has already rotated the image and is
+    # rewriting the tags. The image itself is good, so we carry on.
     with suppress(Exception):
         ImageOps.exif_transpose(image, in_place=True)
     image = _to_srgb(image, mode)
@@ -99,7 +109,7 @@ def _decode(image: Image.Image, side: int) -> Image.Image:
 
 def _to_srgb(image: Image.Image, mode: str) -> Image.Image:
     if profile := image.info.get("icc_profile"):
-        # Browsers too ignore a profile that is damaged or does not fit the image.
+        # A profile that is damaged or does not fit the image is ignored, as it is by browsers.
         with suppress(ImageCms.PyCMSError):
             srgb = ImageCms.createProfile("sRGB")
             converted = ImageCms.profileToProfile(image, io.BytesIO(profile), srgb, outputMode=mode)
@@ -108,9 +118,9 @@ def _to_srgb(image: Image.Image, mode: str) -> Image.Image:
     return image.convert(mode)
 
 
-def _encode(image: Image.Image, side: int) -> Rendition:
+def _encode(image: Image.Image, side: int) -> ResizedImage:
     image = image.copy()
     image.thumbnail((side, side))
     output = io.BytesIO()
     image.save(output, "WEBP", quality=82, method=0)
-    return Rendition(output.getvalue(), *image.size)
+    return ResizedImage(output.getvalue(), *image.size)

@@ -1,4 +1,4 @@
-"""Names in storage, in order and a page at a time. Django's `listdir` loads them all."""
+"""Lists the names in the storage in order, a page at a time. Django's `listdir` loads them all."""
 
 import heapq
 import os
@@ -9,13 +9,16 @@ from typing import Any
 
 from django.core.files.storage import FileSystemStorage, storages
 
+from eventail.files.s3_internals import boto3_client
+
 
 def names_after(prefix: str, after: str, limit: int) -> list[str]:
-    """The next names under `prefix`. An empty list means that there are no more."""
+    """Return up to `limit` names under `prefix` that sort after `after`; none at the end."""
     storage: Any = storages["default"]
     if isinstance(storage, FileSystemStorage):
-        return list(islice(_walk(Path(storage.location), prefix, after, limit), limit))
-    pages = storage.connection.meta.client.get_paginator("list_objects_v2").paginate(
+        return list(islice(_walk_in_order(Path(storage.location), prefix, after, limit), limit))
+    paginator = boto3_client(storage).get_paginator("list_objects_v2")
+    pages = paginator.paginate(
         Bucket=storage.bucket_name, Prefix=prefix, StartAfter=after or prefix, MaxKeys=limit
     )
     # S3 may answer with fewer keys than were asked for, even none, and still have more.
@@ -25,19 +28,22 @@ def names_after(prefix: str, after: str, limit: int) -> list[str]:
     return []
 
 
-def _walk(root: Path, folder: str, after: str, limit: int) -> Iterator[str]:
+def _walk_in_order(root: Path, folder: str, after: str, limit: int) -> Iterator[str]:
+    """Yield the files under `folder` in order, keeping at most `limit` names for each level."""
     last = ""
-    while page := heapq.nsmallest(limit, (n for n in _scan(root, folder, after) if n > last)):
+    while page := heapq.nsmallest(
+        limit, (n for n in _entries_after(root, folder, after) if n > last)
+    ):
         for name in page:
             if name.endswith("/"):
-                yield from _walk(root, name, after, limit)
+                yield from _walk_in_order(root, name, after, limit)
             else:
                 yield name
         last = page[-1]
 
 
-def _scan(root: Path, folder: str, after: str) -> Iterator[str]:
-    """The folder's files past `after`, and its folders that may hold some."""
+def _entries_after(root: Path, folder: str, after: str) -> Iterator[str]:
+    """Yield the folder's files that sort after `after`, and its subfolders that may hold some."""
     if not (root / folder).is_dir():
         return
     with os.scandir(root / folder) as entries:

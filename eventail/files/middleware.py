@@ -1,19 +1,24 @@
+"""Refuses an upload that is too large before Django stores it in a temporary file."""
+
 from django.conf import settings
 from django.http import HttpRequest, HttpResponseBase
 from django.shortcuts import render
 
-from eventail.accounts.middleware import View
-from eventail.files.forms import too_large
+from eventail.accounts.middleware import GetResponse
+from eventail.files.forms import too_large_message
 
-# Room for the rest of a form. The form itself checks the file's exact size.
+# Bytes allowed for the form's other fields. The form itself checks the file's exact size.
 FORM_OVERHEAD = 64 * 2**10
-# A client that is still sending sees a reset connection in place of the answer, so a body up
-# to this size is read and thrown away first.
-WORTH_DRAINING = 256 * 2**20
+# If we answer while the client is still sending, it sees a reset connection and not our page. So we
+# first read and discard a body of up to this size.
+MAX_BYTES_TO_DISCARD = 256 * 2**20
 
 
-def refuse_large_uploads(get_response: View) -> View:
-    """Answer from Content-Length, before the CSRF check has the body written to disk."""
+def refuse_large_uploads(get_response: GetResponse) -> GetResponse:
+    """Middleware that answers 413 if an upload's Content-Length is over the limit.
+
+    A view would be too late: the CSRF check reads the form first, which writes the file to disk.
+    """
 
     def middleware(request: HttpRequest) -> HttpResponseBase:
         declared = str(request.META.get("CONTENT_LENGTH", ""))
@@ -23,8 +28,8 @@ def refuse_large_uploads(get_response: View) -> View:
             or length <= settings.MAX_UPLOAD_SIZE + FORM_OVERHEAD
         ):
             return get_response(request)
-        while length <= WORTH_DRAINING and request.read(2**20):
+        while length <= MAX_BYTES_TO_DISCARD and request.read(2**20):
             pass
-        return render(request, "413.html", {"reason": too_large()}, status=413)
+        return render(request, "413.html", {"reason": too_large_message()}, status=413)
 
     return middleware

@@ -1,3 +1,5 @@
+"""Pictures, and a row for each file in the storage."""
+
 from django.conf import settings
 from django.db import models
 from django.db.models import Q
@@ -10,9 +12,15 @@ ORIGINAL = "original"
 
 
 class Picture(models.Model):
-    """A user's avatar or a session's teaser: the sizes on show, and the latest upload's fate."""
+    """A user's avatar or a session's teaser.
+
+    Its `files` include the sizes that pages show. `state` and `error` describe its latest upload,
+    so the earlier sizes stay on show while that upload is processed, and if it fails.
+    """
 
     class State(models.TextChoices):
+        """What has become of the latest upload."""
+
         PROCESSING = "processing"
         READY = "ready"
         FAILED = "failed"
@@ -36,11 +44,16 @@ class Picture(models.Model):
 
     @property
     def sizes(self) -> dict[str, "File"]:
+        """The processed files, by their labels "large" and "small"."""
         return {file.label: file for file in self.files.all() if file.label != ORIGINAL}
 
 
 class File(models.Model):
-    """An object in storage. Its row is written before it, and deleted before it."""
+    """One object in the storage: an uploaded original, or a size made from one.
+
+    The row is created before the object is written, and deleted before the object is deleted. A
+    file without a picture is unreferenced, and the pruner deletes it after a while.
+    """
 
     name = models.TextField(unique=True)
     picture = models.ForeignKey(Picture, models.SET_NULL, null=True, related_name="files")

@@ -1,4 +1,4 @@
-"""Writing objects, and giving and taking their references."""
+"""Writes files to the storage, and attaches them to pictures or detaches them."""
 
 import secrets
 from datetime import timedelta
@@ -10,38 +10,46 @@ from django.db.models import QuerySet
 from django.db.models.functions import Now
 
 from eventail.files.models import ORIGINAL, File, Picture
+from eventail.files.s3_internals import set_content_type
 
 PREFIX = "eventail/"
-PUBLIC_NAME = PREFIX + r"public/[0-9a-f]{2}/[0-9a-f]{32}\.webp"
+PUBLIC_NAME_PATTERN = PREFIX + r"public/[0-9a-f]{2}/[0-9a-f]{32}\.webp"
 
-# A new object starts to age only after this, however low the pruner's minimum age is set.
-IN_FLIGHT = timedelta(hours=1)
+# A new file is unreferenced until it is attached. Its age starts to count only after this period,
+# so the pruner leaves it alone however low the minimum age is set.
+ATTACH_GRACE_PERIOD = timedelta(hours=1)
 
 
 class PrunedError(Exception):
-    """The file went unreferenced for so long that the pruner took it."""
+    """The pruner deleted the file before it was attached to a picture."""
 
 
 def store(content: "Content[Any]", label: str, **fields: int) -> File:
-    """Write an object under a name never used before. Call it outside any transaction."""
+    """Write an object under a new random name, and return its row.
+
+    Call this outside any transaction, so that the row is committed before the object exists and the
+    pruner never finds the object without it.
+    """
     token = secrets.token_hex(16)
     folder, suffix = ("private", "") if label == ORIGINAL else ("public", ".webp")
     file = File.objects.create(
         name=f"{PREFIX}{folder}/{token[:2]}/{token}{suffix}",
         label=label,
-        unreferenced_since=Now() + IN_FLIGHT,
+        unreferenced_since=Now() + ATTACH_GRACE_PERIOD,
         **fields,
     )
-    # S3 keeps this as the object's type, so it must not be the uploader's to choose.
-    vars(content)["content_type"] = "image/webp" if suffix else "application/octet-stream"
+    # S3 serves an object with the type that it was stored with, so the uploader must not choose it.
+    set_content_type(content, "image/webp" if suffix else "application/octet-stream")
     default_storage.save(file.name, content)
     return file
 
 
 def attach(file: File, picture: Picture) -> None:
+    """Give the file to a picture, which protects it from the pruner."""
     if not File.objects.filter(pk=file.pk).update(picture=picture, unreferenced_since=None):
         raise PrunedError(f"File {file.pk} was pruned before it was used.")
 
 
-def release(files: QuerySet[File]) -> None:
+def detach(files: QuerySet[File]) -> None:
+    """Take the files from their picture. The pruner deletes them after the minimum age."""
     files.update(picture=None, unreferenced_since=Now())

@@ -1,3 +1,5 @@
+"""The tasks that process an uploaded picture, and the sweeper that deletes unused files."""
+
 from datetime import timedelta
 
 from django.conf import settings
@@ -5,45 +7,47 @@ from django.core.files.base import ContentFile
 from django.core.files.storage import default_storage
 from django.db import transaction
 
-from eventail import sweeping
-from eventail.files import images, pruning, storage
+from eventail import sweepers
+from eventail.files import images, pruner, storage
 from eventail.files.models import File, Picture
 from jobs import PermanentError, task
 
 
 @task(timeout=timedelta(minutes=5))
 def process_picture(picture_id: int, upload_id: int) -> str:
-    # Matches nothing once a later upload has taken this one's place, or this one is done.
-    current = Picture.objects.filter(pk=picture_id, upload_id=upload_id).exclude(
+    """Make the sizes of an upload, and show them in place of the picture's earlier ones."""
+    # This matches no row once a later upload has replaced this one, or this one is ready. The
+    # updates below go through it, so they cannot overwrite a later upload's state.
+    still_wanted = Picture.objects.filter(pk=picture_id, upload_id=upload_id).exclude(
         state=Picture.State.READY
     )
-    picture = current.first()
+    picture = still_wanted.first()
     if picture is None:
         return "no longer wanted"
     try:
         sizes = images.AVATAR_SIZES if picture.user_id else images.TEASER_SIZES
-        renditions = images.make_sizes(_read(upload_id), sizes)
+        resized_images = images.make_sizes(_read_original(upload_id), sizes)
     except images.BadImageError as error:
         with transaction.atomic():
-            current.update(state=Picture.State.FAILED, error=str(error))
-            storage.release(picture.files.filter(pk=upload_id))
+            still_wanted.update(state=Picture.State.FAILED, error=str(error))
+            storage.detach(picture.files.filter(pk=upload_id))
         raise PermanentError(str(error)) from error
 
     files = [
-        storage.store(ContentFile(made.data), label, width=made.width, height=made.height)
-        for label, made in renditions.items()
+        storage.store(ContentFile(resized.data), label, width=resized.width, height=resized.height)
+        for label, resized in resized_images.items()
     ]
     with transaction.atomic():
-        if not current.update(state=Picture.State.READY, error=""):
+        if not still_wanted.update(state=Picture.State.READY, error=""):
             return "no longer wanted"
-        storage.release(picture.files.all())
+        storage.detach(picture.files.all())
         for file in files:
             storage.attach(file, picture)
     return "ready"
 
 
-def _read(upload_id: int) -> bytes:
-    """Apart from decoding, so that an outage of the storage is never taken for a bad image."""
+def _read_original(upload_id: int) -> bytes:
+    """Fetch the upload before decoding it, so that an outage is not taken for a damaged image."""
     try:
         with default_storage.open(File.objects.get(pk=upload_id).name) as stored:
             return bytes(stored.read())
@@ -53,21 +57,26 @@ def _read(upload_id: int) -> bytes:
 
 @task
 def settle_picture(picture_id: int, upload_id: int) -> None:
-    """Follows `process_picture` however that ended: it may have crashed or been cancelled.
+    """Mark the upload as failed if `process_picture` ended without recording a result.
 
-    The original stays attached, so that retrying the job from the admin can still succeed.
+    This job runs after that one however it ended, which may be by a crash or a cancellation. The
+    original stays attached, so that retrying `process_picture` from the admin can still succeed.
     """
     Picture.objects.filter(
         pk=picture_id, upload_id=upload_id, state=Picture.State.PROCESSING
     ).update(state=Picture.State.FAILED, error="The site could not process it. Upload it again.")
 
 
-@task(every=settings.FILE_PRUNER_INTERVAL, priority=sweeping.PRIORITY)
+@task(every=settings.FILE_PRUNER_INTERVAL, priority=sweepers.PRIORITY)
 def prune_files(after: str | None = "") -> dict[str, int]:
-    """`after` is where the listing goes on; None once only deleting is left."""
+    """Mark one page of the storage, delete one batch, and enqueue a job for the rest.
+
+    `after` is the name after which the page starts. It is None once the whole storage has been
+    listed and only deleting is left.
+    """
     if after is not None:
-        after = pruning.notice_unreferenced(after)
-    deleted = pruning.delete_aged()
-    if after is not None or deleted == sweeping.BATCH_SIZE:
+        after = pruner.mark_unreferenced(after)
+    deleted = pruner.delete_old_unreferenced()
+    if after is not None or deleted == sweepers.BATCH_SIZE:
         prune_files.enqueue(after)
     return {"deleted": deleted}

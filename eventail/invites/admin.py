@@ -1,3 +1,5 @@
+"""Invites in Django's admin."""
+
 from django.contrib import admin
 from django.db.models import QuerySet
 from django.http import HttpRequest
@@ -6,11 +8,13 @@ from django.utils.html import format_html
 
 from eventail.invites import actions
 from eventail.invites.models import Invite
-from eventail.mail.models import with_jobs
+from eventail.mail.models import with_job_state
 
 
 @admin.register(Invite)
 class InviteAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
+    """Shows invites and what became of their emails. Staff can send them again or revoke them."""
+
     list_display = ("email", "team", "session", "status", "email_outcome", "expires_at")
     list_select_related = ("team", "session")
     search_fields = ("email", "team__name", "session__title")
@@ -24,11 +28,11 @@ class InviteAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
         return False
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Invite]:
-        return with_jobs(super().get_queryset(request))
+        return with_job_state(super().get_queryset(request))
 
     @admin.display(description="Delivery")
     def email_outcome(self, invite: Invite) -> str:
-        return str(invite.outcome.label)
+        return str(invite.delivery_status.label)
 
     def job(self, invite: Invite) -> str:
         jobs = reverse("admin:jobs_job_changelist")

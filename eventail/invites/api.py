@@ -1,19 +1,20 @@
-"""The body of POST /api/v1/invites/async."""
+"""Validates the body of POST /api/v1/invites/async."""
 
 from typing import Any
 
 from django.core.exceptions import ValidationError
 from django.http import HttpRequest
 
+from eventail.mail.address_parser import parse_addresses
 from eventail.mail.addresses import normalize
-from eventail.mail.pasted import read_addresses
 from eventail.teams.models import Team
 
 MAX_ADDRESSES = 10_000
 EXAMPLE = '{"team": 1, "emails": ["someone@example.com"]}'
 
 
-def clean_order(request: HttpRequest, body: Any) -> dict[str, Any]:
+def clean_bulk_invite_body(request: HttpRequest, body: Any) -> dict[str, Any]:
+    """Return the argument for `invite_in_bulk`, or raise a ValidationError, which becomes a 400."""
     if not isinstance(body, dict) or body.keys() != {"team", "emails"}:
         raise ValidationError(f'The body must have just "team" and "emails", as in {EXAMPLE}.')
     team, entries = body["team"], body["emails"]
@@ -32,8 +33,9 @@ def clean_order(request: HttpRequest, body: Any) -> dict[str, Any]:
     addresses: dict[str, None] = {}
     errors = []
     for entry in entries:
-        try:  # An entry in which nothing is found is an error too.
-            addresses.update(dict.fromkeys(read_addresses(entry) or [normalize(entry)]))
+        try:
+            # If the parser finds no address in an entry, `normalize` raises the error for it.
+            addresses.update(dict.fromkeys(parse_addresses(entry) or [normalize(entry)]))
         except ValidationError as error:
             errors.append(error)
     if errors:

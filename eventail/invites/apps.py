@@ -1,3 +1,5 @@
+"""Sets up the invites app, and keeps secret links out of the logs."""
+
 import logging
 import re
 from importlib import import_module
@@ -8,7 +10,10 @@ SECRET_PATH = re.compile(r"(/invites/[0-9a-f]{32}|/accounts/reset/)[^\s'\"]+")
 
 
 def hide_tokens(record: logging.LogRecord) -> bool:
-    """Django logs the path of each request that fails, and some paths open an account."""
+    """A log filter that cuts the token out of the path of an invite or a password reset.
+
+    Django logs the path of each request that fails, and whoever reads such a path could use it.
+    """
     text, found = SECRET_PATH.subn(r"\1...", record.getMessage())
     if found:
         record.msg, record.args = text, ()
@@ -17,6 +22,8 @@ def hide_tokens(record: logging.LogRecord) -> bool:
 
 
 class InvitesConfig(AppConfig):
+    """Connects the app's signal receiver and installs the log filter."""
+
     name = "eventail.invites"
 
     def ready(self) -> None:

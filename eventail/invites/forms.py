@@ -1,14 +1,18 @@
+"""The form on the page of invites."""
+
 from typing import Any
 
 from django import forms
 
-from eventail.mail.pasted import read_addresses
+from eventail.mail.address_parser import parse_addresses
 from eventail.teams.models import Role
 
 MAX_ADDRESSES = 500
 
 
 class InviteForm(forms.Form):
+    """Takes typed or pasted addresses and, unless `roles` is empty, one of those roles."""
+
     emails = forms.CharField(
         label="Email addresses",
         help_text=f"Type them, or paste up to {MAX_ADDRESSES} from a mail client or a spreadsheet.",
@@ -27,7 +31,7 @@ class InviteForm(forms.Form):
             )
 
     def clean_emails(self) -> list[str]:
-        addresses = read_addresses(self.cleaned_data["emails"])
+        addresses = parse_addresses(self.cleaned_data["emails"])
         if not addresses:
             raise forms.ValidationError("Enter at least one address.")
         if len(addresses) > MAX_ADDRESSES:

@@ -1,3 +1,6 @@
+"""The invite, and the token in its link."""
+
+import hmac
 import uuid
 from datetime import datetime, timedelta
 from typing import Any
@@ -5,10 +8,10 @@ from typing import Any
 from django.db import models
 from django.db.models import Q
 from django.utils import timezone
-from django.utils.crypto import constant_time_compare, salted_hmac
 
 from eventail.accounts.models import User
-from eventail.mail.messages import link
+from eventail.hashing import keyed_hash
+from eventail.mail.messages import absolute_url
 from eventail.mail.models import AddressColumn, Mailing
 from eventail.sessions.models import Session
 from eventail.teams.models import Role, Team
@@ -22,7 +25,7 @@ def next_expiry() -> datetime:
 
 
 class Invite(Mailing):
-    """To join `team` with `role` or, if there is a `session`, only to host that."""
+    """An invite to join `team` with `role` or, if `session` is set, only to host it."""
 
     template = "email/invite"
 
@@ -69,20 +72,23 @@ class Invite(Mailing):
 
     @property
     def token(self) -> str:
-        """Derived from the secret key, so that the database alone opens no invite."""
-        signature = salted_hmac("eventail.invite", self.id.hex, algorithm="sha256")
-        return self.id.hex + signature.hexdigest()[:32]
+        """The secret in the invite's link: its id, followed by a signature of the id.
+
+        The token is not stored, so a copy of the database without SECRET_KEY opens no invite.
+        """
+        return self.id.hex + keyed_hash("eventail.invite", self.id.hex)[:32]
 
     @classmethod
-    def id_in(cls, token: str) -> uuid.UUID | None:
+    def id_from_token(cls, token: str) -> uuid.UUID | None:
+        """Return the id in a token, or None if the token is malformed or wrongly signed."""
         try:
-            claimed = cls(id=uuid.UUID(token[:32]))
+            invite = cls(id=uuid.UUID(token[:32]))
         except ValueError:
             return None
-        return claimed.id if constant_time_compare(claimed.token, token) else None
+        return invite.id if hmac.compare_digest(invite.token.encode(), token.encode()) else None
 
     def recipient(self) -> str | None:
         return self.email if self.status == "open" else None
 
     def email_context(self) -> dict[str, Any]:
-        return {"invite": self, "link": link("invite", self.token)}
+        return {"invite": self, "link": absolute_url("invite", self.token)}

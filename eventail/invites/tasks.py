@@ -1,3 +1,5 @@
+"""The task behind bulk invites over HTTP, and the sweeper that deletes expired invites."""
+
 from collections import Counter
 from dataclasses import asdict
 from typing import Any
@@ -5,20 +7,24 @@ from typing import Any
 from django.conf import settings
 from django.db.models.functions import Now
 
-from eventail import sweeping
+from eventail import sweepers
 from eventail.invites import actions
 from eventail.invites.models import Invite
 from eventail.teams.models import Team
 from jobs import PermanentError, current_job, task
 
 CHUNK_SIZE = 100
-# Behind the email that someone asked for by hand.
+# Bulk emails go after those that someone asked for on a page.
 BULK_PRIORITY = -10
 
 
 @task
 def invite_in_bulk(order: dict[str, Any]) -> dict[str, int]:
-    """Commits chunk by chunk. A rerun counts what it did before as already invited."""
+    """Invite `order["emails"]` to `order["team"]` as viewers, and return the counts.
+
+    Each chunk commits on its own. If the job runs again after a crash, it counts the addresses that
+    it invited before as already invited.
+    """
     addresses = order["emails"]
     counts: Counter[str] = Counter()
     current_job().set_progress(0, len(addresses))
@@ -27,15 +33,15 @@ def invite_in_bulk(order: dict[str, Any]) -> dict[str, int]:
         if team is None:
             raise PermanentError(f"Team {order['team']} no longer exists.")
         chunk = addresses[start : start + CHUNK_SIZE]
-        outcome = actions.invite(chunk, team, priority=BULK_PRIORITY)
-        counts.update({name: len(found) for name, found in asdict(outcome).items()})
+        result = actions.create_invites(chunk, team, priority=BULK_PRIORITY)
+        counts.update({name: len(group) for name, group in asdict(result).items()})
         current_job().set_progress(start + len(chunk), len(addresses))
     return dict(counts)
 
 
-@task(every=settings.INVITE_SWEEPER_INTERVAL, priority=sweeping.PRIORITY)
+@task(every=settings.INVITE_SWEEPER_INTERVAL, priority=sweepers.PRIORITY)
 def sweep_invites() -> dict[str, int]:
-    deleted = sweeping.delete_batch(Invite.objects.filter(expires_at__lte=Now()))
-    if len(deleted) == sweeping.BATCH_SIZE:
+    deleted = sweepers.delete_batch(Invite.objects.filter(expires_at__lte=Now()))
+    if len(deleted) == sweepers.BATCH_SIZE:
         sweep_invites.enqueue()
     return {"deleted": len(deleted)}

@@ -1,4 +1,4 @@
-"""The pages of those who invite."""
+"""The pages on which managers send, list and revoke invites."""
 
 from uuid import UUID
 
@@ -12,102 +12,108 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.template.defaultfilters import pluralize
 from django.views.decorators.http import require_POST
 
-from eventail.accounts.limits import INVITES_PER_USER
+from eventail.accounts.rate_limits import INVITES_PER_USER
 from eventail.invites import actions
 from eventail.invites.forms import InviteForm
 from eventail.invites.models import Invite
-from eventail.mail.models import PENDING, with_jobs
-from eventail.pages import posted, status_of
-from eventail.sessions.access import access_to
+from eventail.mail.models import PENDING_DELIVERIES, with_job_state
+from eventail.sessions.access import get_session_access
 from eventail.sessions.models import Session
-from eventail.teams.access import manager_of
+from eventail.teams.access import require_manager_membership
 from eventail.teams.models import Membership, Role
+from eventail.view_helpers import form_status_code, post_data
 
 PAGE_SIZE = 50
 
 
 @login_required
 def team_invites(request: HttpRequest, team_id: int) -> HttpResponse:
-    return _invites(request, manager_of(request, team_id), None)
+    return _invites_page(request, require_manager_membership(request, team_id), None)
 
 
 @login_required
 def session_invites(request: HttpRequest, session_id: int) -> HttpResponse:
-    access = access_to(request, session_id)
-    return _invites(request, access.require_manager(), access.session)
+    access = get_session_access(request, session_id)
+    return _invites_page(request, access.require_manager(), access.session)
 
 
-def _invites(request: HttpRequest, me: Membership, session: Session | None) -> HttpResponse:
-    form = InviteForm(posted(request), roles=[] if session else me.grantable_roles)
+def _invites_page(
+    request: HttpRequest, own_membership: Membership, session: Session | None
+) -> HttpResponse:
+    """The form and the list of invites: a session's if one is given, else the team's."""
+    form = InviteForm(post_data(request), roles=[] if session else own_membership.grantable_roles)
     if form.is_valid():
         addresses, role = form.cleaned_data["emails"], form.cleaned_data.get("role") or Role.VIEWER
         try:
-            outcome = actions.invite(addresses, me.team, session=session, role=role, by=me.user)
+            result = actions.create_invites(
+                addresses, own_membership.team, session=session, role=role, by=own_membership.user
+            )
         except ValidationError as error:
             form.add_error(None, error)
         else:
-            _report(request, outcome)
+            _show_result(request, result)
             return redirect(request.path)
-    invites = with_jobs(me.team.invites.filter(session=session))
+    invites = with_job_state(own_membership.team.invites.filter(session=session))
     page = Paginator(invites, PAGE_SIZE).get_page(request.GET.get("page"))
     context = {
-        "me": me,
+        "own_membership": own_membership,
         "session": session,
-        "target": session or me.team,
+        "target": session or own_membership.team,
         "form": form,
         "page": page,
         "mail_goes_to_disk": "filebased" in settings.EMAIL_BACKEND,
-        "pending": any(invite.outcome in PENDING for invite in page),
+        "pending": any(invite.delivery_status in PENDING_DELIVERIES for invite in page),
     }
-    return render(request, "invites/list.html", context, status=status_of(form))
+    return render(request, "invites/list.html", context, status=form_status_code(form))
 
 
-def _report(request: HttpRequest, outcome: actions.Outcome) -> None:
-    if count := len(outcome.invited):
+def _show_result(request: HttpRequest, result: actions.InviteResult) -> None:
+    if count := len(result.invited):
         messages.success(request, f"{count} invite{pluralize(count)} on the way.")
-    for why, addresses in [
-        ("Already invited", outcome.already_invited),
-        ("Already here", outcome.already_in),
+    for reason, addresses in [
+        ("Already invited", result.already_invited),
+        ("Already here", result.already_in),
     ]:
         if addresses:
             more = f" and {len(addresses) - 5} more" if len(addresses) > 5 else ""
-            messages.info(request, f"{why}: {', '.join(addresses[:5])}{more}.")
+            messages.info(request, f"{reason}: {', '.join(addresses[:5])}{more}.")
 
 
 @require_POST
 @login_required
 def send_again(request: HttpRequest, invite_id: UUID) -> HttpResponse:
-    invite = _own_invite(request, invite_id)
+    invite = _get_manageable_invite(request, invite_id)
     try:
-        INVITES_PER_USER.spend(request.user.pk)
+        INVITES_PER_USER.consume(request.user.pk)
     except ValidationError as error:
         messages.error(request, error.message)
     else:
         sent = actions.send_again(Invite.objects.filter(pk=invite.pk))
-        _confirm(request, invite, "will be sent again" if sent else None)
+        _show_action_message(request, invite, "will be sent again" if sent else None)
     return _back_to_list(invite)
 
 
 @require_POST
 @login_required
 def revoke(request: HttpRequest, invite_id: UUID) -> HttpResponse:
-    invite = _own_invite(request, invite_id)
+    invite = _get_manageable_invite(request, invite_id)
     revoked = actions.revoke(Invite.objects.filter(pk=invite.pk))
-    _confirm(request, invite, "is revoked" if revoked else None)
+    _show_action_message(request, invite, "is revoked" if revoked else None)
     return _back_to_list(invite)
 
 
-def _own_invite(request: HttpRequest, invite_id: UUID) -> Invite:
+def _get_manageable_invite(request: HttpRequest, invite_id: UUID) -> Invite:
     invite = get_object_or_404(Invite, pk=invite_id)
-    if invite.role not in manager_of(request, invite.team_id).grantable_roles:
+    if invite.role not in require_manager_membership(request, invite.team_id).grantable_roles:
         raise PermissionDenied("That invite is for a role above your own.")
     return invite
 
 
-def _confirm(request: HttpRequest, invite: Invite, done: str | None) -> None:
+def _show_action_message(request: HttpRequest, invite: Invite, done: str | None) -> None:
+    """Tell the user what was `done` to the invite. None means that it was already closed."""
     level = messages.SUCCESS if done else messages.ERROR
-    news = done or "was already accepted or revoked"
-    messages.add_message(request, level, f"The invite for {invite.email} {news}.")
+    predicate = done or "was already accepted or revoked"
+    messages.add_message(request, level, f"The invite for {invite.email} {predicate}.")
 
 
 def _back_to_list(invite: Invite) -> HttpResponse:

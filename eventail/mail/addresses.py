@@ -1,4 +1,4 @@
-"""The one spelling of an email address that the site stores and compares."""
+"""Normalizes email addresses, so that the site stores and compares one spelling of each."""
 
 import unicodedata
 
@@ -10,24 +10,24 @@ MAX_LENGTH = 254
 MAX_LOCAL_LENGTH = 64
 
 
-def plain(text: str) -> str:
+def clean_unicode(text: str) -> str:
     """Drop invisible marks, and turn wide or non-breaking characters into ordinary ones."""
     text = unicodedata.normalize("NFKC", text)
     return "".join(char for char in text if unicodedata.category(char) != "Cf")
 
 
 def normalize(text: str) -> str:
-    """Return the address in lower case with a readable domain, or say why it is not one."""
-    address = plain(text).strip()
+    """Return the address in lower case with its domain in Unicode, or raise a ValidationError."""
+    address = clean_unicode(text).strip()
     local, at, domain = address.rpartition("@")
     if not at:
-        raise refusal(address, "it has no @")
+        raise _invalid_address(address, "it has no @")
     if len(address) > MAX_LENGTH or len(local) > MAX_LOCAL_LENGTH:
-        raise refusal(address, "it is too long")
+        raise _invalid_address(address, "it is too long")
     if " " in address:
-        raise refusal(address, "it has a space in it")
+        raise _invalid_address(address, "it has a space in it")
     if not local.isascii():
-        raise refusal(
+        raise _invalid_address(
             address, "mail cannot be sent with accented or non-Latin letters before the @"
         )
     try:
@@ -35,21 +35,21 @@ def normalize(text: str) -> str:
         readable_domain = idna.decode(ascii_domain)
         validate_email(f"someone@{ascii_domain}")
     except (UnicodeError, ValidationError):
-        raise refusal(address, "the part after the @ is not a domain") from None
+        raise _invalid_address(address, "the part after the @ is not a domain") from None
     try:
         validate_email(f"{local}@example.com")
     except ValidationError:
-        raise refusal(address, "the part before the @ is not valid") from None
+        raise _invalid_address(address, "the part before the @ is not valid") from None
     # Mail libraries read both of these as syntax, and would send to some other mailbox.
     if '"' in local or "=?" in local:
-        raise refusal(address, "the part before the @ is not valid")
+        raise _invalid_address(address, "the part before the @ is not valid")
     if len(f"{local}@{ascii_domain}") > MAX_LENGTH:
-        raise refusal(address, "it is too long")
+        raise _invalid_address(address, "it is too long")
     return f"{local.lower()}@{readable_domain}"
 
 
 def normalize_if_valid(text: str) -> str:
-    """For look-ups, where text that is no address simply finds nothing."""
+    """Like `normalize`, but return invalid text unchanged, so that a look-up finds nothing."""
     try:
         return normalize(text)
     except ValidationError:
@@ -57,12 +57,16 @@ def normalize_if_valid(text: str) -> str:
 
 
 def to_ascii(address: str) -> str:
-    """Spell an address for the wire. Django's IDNA 2003 would turn straße.de into strasse.de."""
+    """Return the address with its domain in ASCII, as a mail server needs it.
+
+    Django would do this by the older IDNA 2003 rules, which turn straße.de into strasse.de, a
+    different domain.
+    """
     local, _, domain = normalize(address).rpartition("@")
     return f"{local}@{idna.encode(domain).decode()}"
 
 
-def refusal(text: str, reason: str) -> ValidationError:
+def _invalid_address(text: str, reason: str) -> ValidationError:
     shown = "".join(char if char.isprintable() else "\ufffd" for char in text[:80])
     more = "…" if len(text) > 80 else ""
     return ValidationError(f"“{shown}{more}” is not a usable address: {reason}.", code="invalid")

@@ -1,3 +1,5 @@
+"""The form field for one email address."""
+
 from typing import Any
 
 from django import forms
@@ -6,7 +8,10 @@ from eventail.mail.addresses import normalize
 
 
 class AddressField(forms.CharField):
-    """One address. Not type="email": browsers refuse or rewrite accented domains there."""
+    """Takes one address, and normalizes it.
+
+    The input is not type="email", because browsers refuse or rewrite accented domains in those.
+    """
 
     widget = forms.TextInput(
         {"inputmode": "email", "autocomplete": "email", "autocapitalize": "none"}

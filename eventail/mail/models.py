@@ -1,3 +1,5 @@
+"""What models need in order to store an email address, and to track an email's delivery."""
+
 from typing import Any, ClassVar, TypeVar, cast
 
 from django.db import models
@@ -8,7 +10,7 @@ from jobs.models import Job
 
 
 class AddressColumn(models.EmailField[str, str]):
-    """An email address that is normalized on its way in, whatever wrote it."""
+    """A model field that normalizes its address on saving, whether or not a form was used."""
 
     def pre_save(self, model_instance: models.Model, add: bool) -> str:
         address = normalize_if_valid(getattr(model_instance, self.attname))
@@ -20,6 +22,8 @@ class AddressColumn(models.EmailField[str, str]):
 
 
 class Delivery(models.TextChoices):
+    """What has become of an email."""
+
     QUEUED = "queued", "Waiting to be sent"
     RETRYING = "retrying", "Will be tried again"
     SENT = "sent", "Sent"
@@ -27,13 +31,17 @@ class Delivery(models.TextChoices):
     WITHDRAWN = "withdrawn", "Not sent"
 
 
-PENDING = (Delivery.QUEUED, Delivery.RETRYING)
+PENDING_DELIVERIES = (Delivery.QUEUED, Delivery.RETRYING)
 
 
 class Mailing(models.Model):
-    """A row that causes an email, with a record of its latest one that outlives the job."""
+    """The base of the models that send an email: invites and password resets.
 
-    # The start of three templates' names: NAME_subject.txt, NAME.txt and NAME.html.
+    The row records the delivery of its latest email, so pages can show that after the job has been
+    deleted.
+    """
+
+    # The prefix of the email's three templates: PREFIX_subject.txt, PREFIX.txt and PREFIX.html.
     template: ClassVar[str]
 
     job_id = models.UUIDField(null=True, editable=False)
@@ -43,7 +51,7 @@ class Mailing(models.Model):
     delivery_detail = models.TextField(blank=True, editable=False)
     sent_at = models.DateTimeField(null=True, editable=False)
 
-    job_is_live: bool  # Set by with_jobs().
+    job_is_unfinished: bool  # Set by with_job_state().
 
     class Meta:
         abstract = True
@@ -53,22 +61,30 @@ class Mailing(models.Model):
         raise NotImplementedError
 
     def email_context(self) -> dict[str, Any]:
-        """Called in the job, so that a secret link never has to be one of its arguments."""
+        """The templates' context. The job calls this, so no secret link is in its arguments."""
         raise NotImplementedError
 
     @property
-    def outcome(self) -> Delivery:
-        """A job that was cancelled, crashed or ran out of attempts could not say so itself."""
-        if self.delivery in PENDING and not self.job_is_live:
+    def delivery_status(self) -> Delivery:
+        """The delivery to show. Read it only on rows from `with_job_state`.
+
+        A job that was cancelled, crashed or ran out of attempts leaves `delivery` pending. So a
+        pending email whose job has finished or is gone counts as failed.
+        """
+        if self.delivery in PENDING_DELIVERIES and not self.job_is_unfinished:
             return Delivery.FAILED
         return Delivery(self.delivery)
 
 
-M = TypeVar("M", bound=Mailing)
+MailingT = TypeVar("MailingT", bound=Mailing)
 
 
-def with_jobs(mailings: models.QuerySet[M]) -> models.QuerySet[M]:
-    """Fetch what `outcome` needs in the same statement, so that the two always agree."""
-    live = Job.objects.exclude(state__in=["completed", "failed", "cancelled"])
-    is_live = models.Exists(live.filter(id=models.OuterRef("job_id")))
-    return cast("models.QuerySet[M]", mailings.annotate(job_is_live=is_live))
+def with_job_state(mailings: models.QuerySet[MailingT]) -> models.QuerySet[MailingT]:
+    """Annotate each row with whether its job is unfinished, for `Mailing.delivery_status`.
+
+    One statement reads both the row and its job. With two, an email that was sent between them
+    would look as if it had failed.
+    """
+    unfinished = Job.objects.exclude(state__in=["completed", "failed", "cancelled"])
+    is_unfinished = models.Exists(unfinished.filter(id=models.OuterRef("job_id")))
+    return cast("models.QuerySet[MailingT]", mailings.annotate(job_is_unfinished=is_unfinished))

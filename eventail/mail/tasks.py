@@ -1,3 +1,5 @@
+"""The task that sends every email of the site, and the function that enqueues it."""
+
 from collections.abc import Sequence
 from datetime import timedelta
 
@@ -15,8 +17,9 @@ from jobs import PermanentError, current_job, enqueue_many, prepare, task
 # Every kind of email goes through this one task, because a rate limit counts per task.
 @task(unique=True, rate_limit=settings.EMAIL_RATE_LIMIT, timeout=timedelta(minutes=5))
 def send_email(model: str, pk: str) -> str:
+    """Send the email of one Mailing row, and record on that row what happened."""
     job_id = str(current_job().id)
-    # A row that names another job has been sent again since, and that job takes over.
+    # If the row has another job's id, its email was asked for again, and that job will send it.
     row = apps.get_model(model).objects.filter(pk=pk, job_id=job_id)
     mailing: Mailing | None = row.first()
     if mailing is None:
@@ -30,19 +33,20 @@ def send_email(model: str, pk: str) -> str:
 
     try:
         context = mailing.email_context()
-        # A retry has the same job id, hence the same Message-ID: mailboxes drop the repeat.
+        # A retry has the same job id and so the same Message-ID. If the email did arrive the first
+        # time, the mailbox can recognise the second copy and drop it.
         message = messages.render(mailing.template, context, to=recipient, unique_id=job_id)
     except (DatabaseError, InterfaceError):
-        raise
+        raise  # A database outage passes, so the job is retried. Any other error would recur.
     except Exception as error:
         row.update(delivery=Delivery.FAILED, delivery_detail="The site could not write the email.")
         raise PermanentError(f"{mailing.template} did not render: {error!r}") from error
 
     try:
-        messages.hand_over(message)
+        messages.send_message(message)
     except Exception as error:
-        detail = messages.explain(error)
-        if messages.is_refused_for_good(error):
+        detail = messages.describe_error(error)
+        if messages.is_permanent_refusal(error):
             row.update(delivery=Delivery.FAILED, delivery_detail=detail)
             raise PermanentError(f"{recipient} was refused. {detail}") from error
         row.update(delivery=Delivery.RETRYING, delivery_detail=detail)
@@ -52,8 +56,10 @@ def send_email(model: str, pk: str) -> str:
 
 
 @transaction.atomic
-def send(mailings: Sequence[Mailing], *, priority: int = 0, delay: timedelta | None = None) -> None:
-    """Enqueue one job for each of these saved rows, which are all of one model."""
+def enqueue_emails(
+    mailings: Sequence[Mailing], *, priority: int = 0, delay: timedelta | None = None
+) -> None:
+    """Enqueue a `send_email` job for each of these saved rows, which are all of one model."""
     if not mailings:
         return
     model = type(mailings[0])

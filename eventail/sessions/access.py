@@ -1,4 +1,8 @@
-"""A session is seen by its team and its hosts, and edited by its hosts and the team's managers."""
+"""Who may do what with a session.
+
+The team's members and the session's hosts can see it. Its hosts and the team's managers and admins
+can edit it.
+"""
 
 from dataclasses import dataclass
 
@@ -6,40 +10,43 @@ from django.core.exceptions import PermissionDenied
 from django.http import Http404, HttpRequest
 from django.shortcuts import get_object_or_404
 
-from eventail.pages import signed_in_user
 from eventail.sessions.models import Session
 from eventail.teams.models import Membership
+from eventail.view_helpers import signed_in_user
 
 
 @dataclass(frozen=True)
-class Access:
+class SessionAccess:
+    """One user's rights to one session. `membership` is None for a host outside the team."""
+
     session: Session
     membership: Membership | None
-    hosts: bool
+    is_host: bool
 
     @property
-    def manages(self) -> bool:
-        return self.membership is not None and self.membership.manages
+    def can_manage(self) -> bool:
+        return self.membership is not None and self.membership.can_manage
 
     @property
-    def edits(self) -> bool:
-        return self.hosts or self.manages
+    def can_edit(self) -> bool:
+        return self.is_host or self.can_manage
 
     def require_editor(self) -> None:
-        if not self.edits:
+        if not self.can_edit:
             raise PermissionDenied("Only its hosts and the team's managers can change a session.")
 
     def require_manager(self) -> Membership:
-        if self.membership is None or not self.manages:
+        if self.membership is None or not self.can_manage:
             raise PermissionDenied("Only the team's admins and managers can do that.")
         return self.membership
 
 
-def access_to(request: HttpRequest, session_id: int) -> Access:
+def get_session_access(request: HttpRequest, session_id: int) -> SessionAccess:
+    """Return the signed-in user's rights to the session, or raise 404 if they may not see it."""
     user = signed_in_user(request)
-    session = get_object_or_404(Session.objects.for_cards(), pk=session_id)
+    session = get_object_or_404(Session.objects.with_team_and_teaser(), pk=session_id)
     membership = session.team.memberships.filter(user=user).first()
-    hosts = session.hosts.filter(user=user).exists()
-    if membership is None and not hosts:
+    is_host = session.hosts.filter(user=user).exists()
+    if membership is None and not is_host:
         raise Http404
-    return Access(session, membership, hosts)
+    return SessionAccess(session, membership, is_host)

@@ -1,18 +1,25 @@
+"""Sessions and their hosts."""
+
 from typing import Self
 
 from django.db import models
 from django.urls import reverse
 
-from eventail.accounts.models import Involvement
+from eventail.accounts.models import UserRelation
 from eventail.teams.models import Team
 
 
 class SessionQuerySet(models.QuerySet["Session"]):
-    def for_cards(self) -> Self:
+    """Queries for sessions."""
+
+    def with_team_and_teaser(self) -> Self:
+        """Also fetch what a session's card shows, so that a list needs no query for each one."""
         return self.select_related("team", "teaser").prefetch_related("teaser__files")
 
 
 class Session(models.Model):
+    """A talk or workshop in a team's programme. It has nothing to do with Django's sessions."""
+
     team = models.ForeignKey(Team, models.CASCADE, related_name="sessions")
     title = models.CharField(max_length=200)
     description = models.TextField(blank=True, max_length=5000)
@@ -30,7 +37,9 @@ class Session(models.Model):
         return reverse("session", args=[self.pk])
 
 
-class Host(Involvement):
+class Host(UserRelation):
+    """Lets a user see and edit one session, without having to be in its team."""
+
     session = models.ForeignKey(Session, models.CASCADE, related_name="hosts")
 
     class Meta:

@@ -1,3 +1,5 @@
+"""The pages that show, create, edit and delete a session."""
+
 from django import forms
 from django.contrib import messages
 from django.contrib.auth.decorators import login_required
@@ -6,13 +8,15 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
 from eventail.files.forms import UploadForm
-from eventail.pages import posted
-from eventail.sessions.access import access_to
+from eventail.sessions.access import get_session_access
 from eventail.sessions.models import Session
-from eventail.teams.access import manager_of
+from eventail.teams.access import require_manager_membership
+from eventail.view_helpers import post_data
 
 
 class SessionForm(forms.ModelForm[Session]):
+    """Edits a session's title and description."""
+
     class Meta:
         model = Session
         fields = ("title", "description")
@@ -20,8 +24,8 @@ class SessionForm(forms.ModelForm[Session]):
 
 @login_required
 def new_session(request: HttpRequest, team_id: int) -> HttpResponse:
-    team = manager_of(request, team_id).team
-    form = SessionForm(posted(request), instance=Session(team=team))
+    team = require_manager_membership(request, team_id).team
+    form = SessionForm(post_data(request), instance=Session(team=team))
     if form.is_valid():
         return redirect(form.save())
     context = {"title": "New session", "form": form, "submit": "Create session", "back": team}
@@ -30,7 +34,8 @@ def new_session(request: HttpRequest, team_id: int) -> HttpResponse:
 
 @login_required
 def show_session(request: HttpRequest, session_id: int) -> HttpResponse:
-    access = access_to(request, session_id)
+    """Show the session. A POST uploads its teaser."""
+    access = get_session_access(request, session_id)
     session = access.session
     if request.method == "POST":
         access.require_editor()
@@ -50,9 +55,9 @@ def show_session(request: HttpRequest, session_id: int) -> HttpResponse:
 
 @login_required
 def edit_session(request: HttpRequest, session_id: int) -> HttpResponse:
-    access = access_to(request, session_id)
+    access = get_session_access(request, session_id)
     access.require_editor()
-    form = SessionForm(posted(request), instance=access.session)
+    form = SessionForm(post_data(request), instance=access.session)
     if form.is_valid():
         return redirect(form.save())
     context = {"title": "Edit session", "form": form, "back": access.session}
@@ -62,7 +67,7 @@ def edit_session(request: HttpRequest, session_id: int) -> HttpResponse:
 @require_POST
 @login_required
 def delete_session(request: HttpRequest, session_id: int) -> HttpResponse:
-    access = access_to(request, session_id)
+    access = get_session_access(request, session_id)
     access.require_manager()
     access.session.delete()
     messages.success(request, f"“{access.session}” is deleted.")
@@ -72,7 +77,7 @@ def delete_session(request: HttpRequest, session_id: int) -> HttpResponse:
 @require_POST
 @login_required
 def remove_host(request: HttpRequest, session_id: int, host_id: int) -> HttpResponse:
-    access = access_to(request, session_id)
+    access = get_session_access(request, session_id)
     access.require_manager()
     host = get_object_or_404(access.session.hosts, pk=host_id)
     host.delete()

@@ -38,11 +38,11 @@ MIDDLEWARE = [
 ]
 
 # A checkout keeps the templates beside the package; the wheel puts them inside it.
-_home = Path(__file__).resolve().parents[2]
+_checkout = Path(__file__).resolve().parents[2]
 TEMPLATES = [
     {
         "BACKEND": "django.template.backends.django.DjangoTemplates",
-        "DIRS": [_home / "templates"] if (_home / "manage.py").exists() else [],
+        "DIRS": [_checkout / "templates"] if (_checkout / "manage.py").exists() else [],
         "APP_DIRS": True,
         "OPTIONS": {
             "context_processors": [

@@ -26,8 +26,10 @@ LOGGING = {
     "root": {"handlers": ["stderr"], "level": _level.upper()},
     "loggers": {
         "django": {"handlers": [], "level": "NOTSET"},
-        "jobs": {"level": _level.upper()},  # Without a level of its own, `runworker` picks one.
-        # The Tasks API repeats the queue's line for each job; the others log secrets or noise.
+        # `runworker` would choose a level for this logger if it had none of its own.
+        "jobs": {"level": _level.upper()},
+        # Below WARNING, the Tasks API repeats the queue's own line for each job, and the other
+        # libraries log secrets or noise.
         **{
             name: {"level": _at_least_warning}
             for name in ["django.tasks", "django_tasks", "boto3", "botocore", "urllib3", "PIL"]

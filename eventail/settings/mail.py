@@ -1,4 +1,4 @@
-"""Email: through a provider's API, over SMTP, or into files."""
+"""How email is sent: through a provider's API, over SMTP, or into files."""
 
 import json
 import os
@@ -7,9 +7,9 @@ from contextlib import suppress
 
 import anymail.backends
 from django.core.exceptions import ValidationError
-from django.core.mail.message import sanitize_address
 from django.core.validators import validate_email
 
+from eventail.django_internals import bare_address
 from eventail.settings import env
 from eventail.settings.data import DATA_DIR
 
@@ -20,14 +20,14 @@ EMAIL_RATE_LIMIT = env.rate("EMAIL_RATE_LIMIT")
 def _sender() -> str:
     sender = env.text("EMAIL_SENDER") or "Eventail <eventail@localhost>"
     try:
-        validate_email(sanitize_address(sender, "utf-8").rpartition("<")[2].rstrip(">"))
+        validate_email(bare_address(sender))
     except (ValueError, ValidationError):
-        env.refuse("EMAIL_SENDER", "one email address", '"Eventail <events@example.com>"')
+        env.reject("EMAIL_SENDER", "one email address", '"Eventail <events@example.com>"')
     return sender
 
 
 def _anymail_value(name: str) -> object:
-    """Text, apart from the few options that are a switch, a timeout or a JSON structure."""
+    """Read an ANYMAIL_* variable: as a timeout, a boolean or JSON if it is one, else as text."""
     value = env.text(name) or ""
     if name.endswith("_TIMEOUT"):
         return env.seconds(name, EMAIL_TIMEOUT).total_seconds()
@@ -37,7 +37,7 @@ def _anymail_value(name: str) -> object:
         return value
     with suppress(ValueError):
         return json.loads(value)
-    env.refuse(name, "JSON when it starts with a bracket", """'{"key": "value"}'""", secret=True)
+    env.reject(name, "JSON when it starts with a bracket", """'{"key": "value"}'""", secret=True)
 
 
 def _provider_backend(provider: str) -> str:
@@ -45,7 +45,7 @@ def _provider_backend(provider: str) -> str:
     providers = sorted(modules - {"base", "base_requests", "console", "test"})
     provider = provider.lower().replace("-", "_").replace(" ", "_")
     if provider not in providers:
-        env.refuse("EMAIL_PROVIDER", f"one of {', '.join(providers)}", "postmark")
+        env.reject("EMAIL_PROVIDER", f"one of {', '.join(providers)}", "postmark")
     return f"anymail.backends.{provider}.EmailBackend"
 
 
@@ -65,13 +65,13 @@ EMAIL_HOST_PASSWORD = env.password("EMAIL_SMTP_AUTH_PASS")
 EMAIL_FILE_PATH = DATA_DIR / "mail"
 
 if "/" in EMAIL_HOST or EMAIL_HOST.count(":") == 1:
-    env.refuse("EMAIL_SMTP_HOST", "a host's name alone", "smtp.example.com", secret=True)
-env.require_with("EMAIL_SMTP_AUTH_USER", "eventail", ["EMAIL_SMTP_AUTH_PASS"])
+    env.reject("EMAIL_SMTP_HOST", "a host's name alone", "smtp.example.com", secret=True)
+env.require_if_any_set("EMAIL_SMTP_AUTH_USER", "eventail", ["EMAIL_SMTP_AUTH_PASS"])
 
 if _provider := env.text("EMAIL_PROVIDER"):
     EMAIL_BACKEND = _provider_backend(_provider)
 elif EMAIL_HOST:
     EMAIL_BACKEND = "django.core.mail.backends.smtp.EmailBackend"
 else:
-    env.require_with("EMAIL_SMTP_HOST", "smtp.example.com", ["EMAIL_SMTP_AUTH_USER"])
+    env.require_if_any_set("EMAIL_SMTP_HOST", "smtp.example.com", ["EMAIL_SMTP_AUTH_USER"])
     EMAIL_BACKEND = "django.core.mail.backends.filebased.EmailBackend"

@@ -6,7 +6,7 @@ from eventail.settings.data import POSTGRES_POOL_SIZE
 _heartbeat = env.seconds("JOB_HEARTBEAT_INTERVAL_SECONDS", 10)
 _stale_after = env.seconds("JOB_HEARTBEAT_STALE_AFTER_SECONDS", 30)
 if _stale_after < 2 * _heartbeat:
-    env.refuse(
+    env.reject(
         "JOB_HEARTBEAT_STALE_AFTER_SECONDS",
         "at least twice JOB_HEARTBEAT_INTERVAL_SECONDS",
         f"{3 * _heartbeat.total_seconds():g}",
@@ -24,7 +24,7 @@ _options = {
     "TIMEOUT": env.duration("WORKER_RESCUER_RESCUE_AFTER", "PT1H"),
     "HEARTBEAT_INTERVAL": _heartbeat,
     "HEARTBEAT_STALE_AFTER": _stale_after,
-    "MAX_AUTO_RETRIES": env.integer("JOB_MAX_AUTO_RETRIES", 1, least=0),
+    "MAX_AUTO_RETRIES": env.integer("JOB_MAX_AUTO_RETRIES", 1, minimum=0),
     "SCHEDULER_INTERVAL": env.duration("WORKER_SCHEDULER_INTERVAL", "PT5S"),
     "RESCUER_INTERVAL": env.duration("WORKER_RESCUER_INTERVAL", "PT30S"),
     "CLEANER_INTERVAL": env.duration("WORKER_CLEANER_INTERVAL", "PT30S"),

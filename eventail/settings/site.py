@@ -9,7 +9,7 @@ SITE_APPS = [
     "eventail.files",
 ]
 
-# These follow Django's authentication and message middleware.
+# These run after Django's authentication and message middleware.
 SITE_MIDDLEWARE = [
     "eventail.accounts.middleware.record_visit",
     "eventail.files.middleware.refuse_large_uploads",

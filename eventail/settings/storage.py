@@ -1,4 +1,4 @@
-"""Uploaded files, in the data folder or a bucket, and static files."""
+"""Where uploads are stored (the data folder or an S3 bucket), and how static files are served."""
 
 import warnings
 from pathlib import Path
@@ -7,15 +7,16 @@ from typing import Any
 from eventail.settings import env
 from eventail.settings.data import DATA_DIR
 
-KEY_ID = "S3_CLIENT_CREDENTIALS_ACCESS_KEY_ID"
-KEY_SECRET = "S3_CLIENT_CREDENTIALS_SECRET_ACCESS_KEY"
+KEY_ID_VARIABLE = "S3_CLIENT_CREDENTIALS_ACCESS_KEY_ID"
+KEY_SECRET_VARIABLE = "S3_CLIENT_CREDENTIALS_SECRET_ACCESS_KEY"
 
 
-def _bucket(name: str) -> dict[str, Any]:
-    from botocore.config import Config  # Slow to import, and only a bucket needs it.
+def _s3_storage(name: str) -> dict[str, Any]:
+    # botocore is slow to import, so a site without a bucket does not import it.
+    from botocore.config import Config
 
-    env.require_with(KEY_ID, "<the key's id>", [KEY_SECRET])
-    env.require_with(KEY_SECRET, "<the key's secret>", [KEY_ID])
+    env.require_if_any_set(KEY_ID_VARIABLE, "<the key's id>", [KEY_SECRET_VARIABLE])
+    env.require_if_any_set(KEY_SECRET_VARIABLE, "<the key's secret>", [KEY_ID_VARIABLE])
     style = "path" if env.boolean("S3_CLIENT_FORCE_PATH_STYLE") else "auto"
     return {
         "BACKEND": "storages.backends.s3.S3Storage",
@@ -23,16 +24,17 @@ def _bucket(name: str) -> dict[str, Any]:
             "bucket_name": name,
             "endpoint_url": env.url("S3_CLIENT_ENDPOINT", "https://s3.example.com", with_path=True),
             "region_name": env.text("S3_CLIENT_REGION"),
-            "access_key": env.text(KEY_ID),
-            "secret_key": env.text(KEY_SECRET),
+            "access_key": env.text(KEY_ID_VARIABLE),
+            "secret_key": env.text(KEY_SECRET_VARIABLE),
             "client_config": Config(
                 signature_version="s3v4",
                 s3={"addressing_style": style},
                 connect_timeout=5,
                 read_timeout=30,
-                # A request is waiting, or a job that the queue will try again.
+                # Two tries are enough: either a person is waiting for the page, or the caller is a
+                # job, which the queue retries.
                 retries={"mode": "standard", "total_max_attempts": 2},
-                # Several services that speak S3 refuse the checksums that boto3 volunteers.
+                # Several S3-compatible services reject the checksums that boto3 adds by default.
                 request_checksum_calculation="when_required",
                 response_checksum_validation="when_required",
             ),
@@ -40,21 +42,23 @@ def _bucket(name: str) -> dict[str, Any]:
     }
 
 
-def _folder() -> dict[str, Any]:
-    env.require_with("S3_BUCKET_NAME", "eventail", ["S3_CLIENT_ENDPOINT", KEY_ID, KEY_SECRET])
+def _local_storage() -> dict[str, Any]:
+    env.require_if_any_set(
+        "S3_BUCKET_NAME", "eventail", ["S3_CLIENT_ENDPOINT", KEY_ID_VARIABLE, KEY_SECRET_VARIABLE]
+    )
     return {
         "BACKEND": "django.core.files.storage.FileSystemStorage",
         "OPTIONS": {"location": DATA_DIR / "files"},
     }
 
 
-_name = env.text("S3_BUCKET_NAME")
+_bucket_name = env.text("S3_BUCKET_NAME")
 STORAGES = {
-    "default": _bucket(_name) if _name else _folder(),
+    "default": _s3_storage(_bucket_name) if _bucket_name else _local_storage(),
     "staticfiles": {"BACKEND": "whitenoise.storage.CompressedStaticFilesStorage"},
 }
 S3_PUBLIC_BASE_URL = env.url("S3_PUBLIC_BASE_URL", "https://files.example.com", with_path=True)
-env.require_with("S3_BUCKET_NAME", "eventail", ["S3_PUBLIC_BASE_URL"])
+env.require_if_any_set("S3_BUCKET_NAME", "eventail", ["S3_PUBLIC_BASE_URL"])
 MAX_UPLOAD_SIZE = env.integer("S3_MAX_FILE_SIZE", 25 * 1024 * 1024)
 
 # `collectstatic` is optional: without it, the files are served from where the apps keep them.

@@ -1,4 +1,4 @@
-"""The site's address, and what follows from it."""
+"""The site's address, and the host, HTTPS and CORS settings that follow from it."""
 
 from urllib.parse import urlsplit
 
@@ -7,7 +7,7 @@ from eventail.settings import env
 HOST = env.text("HOST") or "127.0.0.1"
 PORT = env.port("PORT", 3000)
 if "/" in HOST or HOST.count(":") == 1:
-    env.refuse("HOST", "an address to listen on, with no port", "0.0.0.0")
+    env.reject("HOST", "an address to listen on, with no port", "0.0.0.0")
 
 FRONTEND_BASE_URL = (
     env.url("FRONTEND_BASE_URL", "https://events.example.com") or f"http://127.0.0.1:{PORT}"
@@ -24,7 +24,8 @@ if FRONTEND_BASE_URL.startswith("https:"):
     SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
     SECURE_SSL_REDIRECT = SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True
     SECURE_HSTS_SECONDS = 365 * 24 * 60 * 60
-    # HSTS for subdomains and for browsers' preload lists binds hosts that are not this site.
+    # These two checks ask for HSTS on subdomains and in browsers' preload lists. Either would force
+    # HTTPS on hosts other than this site.
     SILENCED_SYSTEM_CHECKS = ["security.W005", "security.W021"]
 
 _origin = env.url("CORS_ORIGIN", "https://app.example.com")

@@ -4,7 +4,7 @@ import pytest
 from django.test import Client
 from django.utils import timezone
 
-from eventail.accounts import limits
+from eventail.accounts import rate_limits
 from eventail.accounts.models import Allowance, User
 from eventail.mail.tasks import send_email
 from jobs.testing import enqueued
@@ -35,6 +35,15 @@ def test_the_admin_refuses_a_second_account_for_another_spelling(user, admin_cli
 
     assert "already exists" in add(EMAIL.upper()).text
     assert add("new@example.com").status_code == 302
+
+
+def test_the_admin_signs_in_only_staff_and_does_not_confirm_anyone_elses_password(user):
+    for password in [PASSWORD, "wrong"]:
+        refused = sign_in(password, path="/admin/login/")
+        assert "do not match a staff account" in refused.text
+        assert not refused.wsgi_request.user.is_authenticated
+    User.objects.update(is_staff=True)
+    assert sign_in(PASSWORD, path="/admin/login/").status_code == 302
 
 
 def test_ten_wrong_passwords_close_both_sign_in_pages_for_a_while(user):
@@ -72,7 +81,8 @@ def test_guesses_over_many_connections_at_once_do_not_pass_the_limit(user):
     ],
 )
 def test_only_a_private_proxy_is_believed_about_the_client(rf, peer, forwarded, client):
-    assert limits.client(rf.get("/", REMOTE_ADDR=peer, HTTP_X_FORWARDED_FOR=forwarded)) == client
+    request = rf.get("/", REMOTE_ADDR=peer, HTTP_X_FORWARDED_FOR=forwarded)
+    assert rate_limits.client_ip(request) == client
 
 
 def test_a_reset_goes_through_the_queue_and_its_link_works_once(user, client, mailoutbox):

@@ -46,7 +46,7 @@ def test_only_its_signed_in_owner_accepts_for_an_existing_account(manager, team,
 
 @pytest.mark.parametrize(("has", "offered"), [("admin", "viewer"), ("viewer", "admin")])
 def test_accepting_keeps_the_higher_role(team, member, has, offered):
-    actions.invite([GUEST], team, role=offered)
+    actions.create_invites([GUEST], team, role=offered)
     member(has, GUEST).post(link())
     assert team.memberships.get().role == "admin"
 
@@ -86,7 +86,7 @@ def test_an_invites_id_alone_opens_nothing(manager, team, client):
 
 
 def test_a_failed_request_does_not_put_the_link_in_the_log(team, caplog):
-    actions.invite([GUEST], team)
+    actions.create_invites([GUEST], team)
     assert Client(enforce_csrf_checks=True).post(link(), ACCOUNT).status_code == 403
     assert "/invites/" in caplog.text
     assert Invite.objects.get().token not in repr([vars(record) for record in caplog.records])
@@ -94,7 +94,7 @@ def test_a_failed_request_does_not_put_the_link_in_the_log(team, caplog):
 
 def test_no_one_invites_to_a_role_above_their_own(manager, team):
     assert "above your own" in invite(manager, team, GUEST, role="admin").text
-    actions.invite([GUEST], team, role="admin")
+    actions.create_invites([GUEST], team, role="admin")
     for action in ["revoke", "send"]:
         assert manager.post(f"/invites/{Invite.objects.get().pk}/{action}/").status_code == 403
 
@@ -129,7 +129,7 @@ def test_invites_are_revoked_once_their_sender_could_no_longer_send_them(
 @pytest.mark.parametrize("role", [None, "viewer", "manager"])
 def test_a_sender_who_lost_the_role_since_the_page_checked_invites_no_one(team, member, role):
     with pytest.raises(PermissionDenied):
-        actions.invite([GUEST], team, role="admin", by=member(role).user)
+        actions.create_invites([GUEST], team, role="admin", by=member(role).user)
 
 
 def test_bad_addresses_are_all_named_and_nothing_typed_is_lost(manager, team):
@@ -168,9 +168,16 @@ def test_an_invite_whose_job_cannot_be_enqueued_does_not_exist(manager, team, mo
 
 @pytest.mark.django_db(transaction=True)
 def test_of_several_who_use_one_link_at_once_one_gets_in(team):
-    actions.invite([GUEST], team)
+    actions.create_invites([GUEST], team)
     path = link()
     with other_connection() as start:
         tries = [start(lambda: Client().post(path, ACCOUNT)) for _ in range(6)]
     places = [attempt.result().get("Location") for attempt in tries]
     assert places.count(team.get_absolute_url()) == 1
+
+
+def test_a_link_that_was_emailed_by_an_earlier_version_keeps_its_signature(settings):
+    settings.SECRET_KEY = "clé secrète"
+    invite_id = "0123456789abcdef" * 2
+    assert Invite.id_from_token(f"{invite_id}8442c68f7c76c340b567d98984b66d24").hex == invite_id
+    assert Invite.id_from_token(invite_id + "é" * 32) is None

@@ -6,7 +6,7 @@ from django.core.files.storage import FileSystemStorage, default_storage
 from django.db import transaction
 from django.db.models import F
 
-from eventail import sweeping
+from eventail import sweepers
 from eventail.files import storage
 from eventail.files.listing import names_after
 from eventail.files.models import File, Picture
@@ -70,7 +70,7 @@ def test_a_folder_is_paged_through_in_order_and_links_are_not_followed(folder, m
         assert names_after("eventail/", name, 2) == names[index : index + 2]
 
     (folder / "eventail/link").symlink_to(folder / "other")
-    monkeypatch.setattr(sweeping, "BATCH_SIZE", 2)
+    monkeypatch.setattr(sweepers, "BATCH_SIZE", 2)
     prune()
     prune(hours_later=25)
     assert not any(map(default_storage.exists, names))

@@ -4,7 +4,7 @@ import pytest
 from django.db import connection, transaction
 from django.utils import timezone
 
-from eventail import sweeping
+from eventail import sweepers
 from eventail.accounts.models import Allowance, User
 from eventail.accounts.tasks import sweep_users
 from eventail.invites import actions
@@ -25,10 +25,10 @@ def idle_user(name, days=181, **fields):
 
 
 def test_expired_invites_go_one_batch_to_a_job(team, monkeypatch):
-    monkeypatch.setattr(sweeping, "BATCH_SIZE", 2)
-    actions.invite([f"old{number}@example.com" for number in range(5)], team)
+    monkeypatch.setattr(sweepers, "BATCH_SIZE", 2)
+    actions.create_invites([f"old{number}@example.com" for number in range(5)], team)
     Invite.objects.update(expires_at=ago(0.001))
-    actions.invite(["new@example.com"], team)
+    actions.create_invites(["new@example.com"], team)
     assert sweep_invites.call() == {"deleted": 2}
     assert len(enqueued(sweep_invites)) == 1
     work()
@@ -54,7 +54,7 @@ def test_only_idle_accounts_that_nothing_depends_on_are_swept(team):
 
 
 def test_idle_accounts_go_one_batch_to_a_job(monkeypatch):
-    monkeypatch.setattr(sweeping, "BATCH_SIZE", 2)
+    monkeypatch.setattr(sweepers, "BATCH_SIZE", 2)
     for number in range(5):
         idle_user(number)
     assert sweep_users.call()["deleted"] == 2
@@ -107,7 +107,7 @@ def test_joining_just_too_late_fails_openly(team):
 
 @pytest.mark.django_db(transaction=True)
 def test_an_expired_invite_that_is_being_sent_again_is_spared(team):
-    actions.invite(["guest@example.com"], team)
+    actions.create_invites(["guest@example.com"], team)
     Invite.objects.update(expires_at=ago(1))
     with other_connection() as start, transaction.atomic():
         actions.send_again(Invite.objects.all())

@@ -25,7 +25,7 @@ def test_whoever_creates_a_team_is_its_admin(member):
 def test_outsiders_find_no_pages_and_viewers_change_nothing(team, member, manager, client):
     session = team.sessions.create(title="Keynote")
     host = session.hosts.create(user=manager.user)
-    actions.invite(["guest@example.com"], team)
+    actions.create_invites(["guest@example.com"], team)
     t, s, i = f"/teams/{team.pk}/", f"/sessions/{session.pk}/", team.invites.get().pk
     changes = [
         *(t + rest for rest in ["rename/", "invites/", "sessions/new/"]),
@@ -78,7 +78,7 @@ def add_rows(team, session, numbers):
         user = User.objects.create_user(f"user{number}@example.com")
         team.memberships.create(user=user)
         session.hosts.create(user=user)
-        actions.invite([f"guest{number}@example.com"], team)
+        actions.create_invites([f"guest{number}@example.com"], team)
         for owner in [{"user": user}, {"session": team.sessions.create(title="Talk")}]:
             picture = Picture.objects.create(**owner)
             name = f"eventail/public/00/{picture.pk:032x}.webp"

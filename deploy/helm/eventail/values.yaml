@@ -19,12 +19,12 @@ s3:
   forcePathStyle: false
   publicBaseUrl: ""
 
-# The volume of a single pod without S3.
+# The volume that holds uploads when there is one pod and no S3 bucket.
 persistence:
   size: 10Gi
   storageClass: ""
 
-# How long running jobs get at shutdown. The pods' grace periods follow from it.
+# How long running jobs get to finish at shutdown. The chart sets the pods' grace periods above it.
 drainSeconds: 15
 
 # Variables for every pod, in Kubernetes' form: [{name: EMAIL_SMTP_HOST, value: smtp.example.com}].
@@ -47,7 +47,7 @@ service:
   type: ClusterIP
   port: 80
 
-# For the host of frontendBaseUrl.
+# An Ingress for the host named in frontendBaseUrl.
 ingress:
   enabled: false
   className: ""

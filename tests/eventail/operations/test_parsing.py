@@ -31,7 +31,7 @@ def test_a_duration_is_the_sum_of_its_parts(amounts, lower):
 @given(st.from_regex(r"-?P?([0-9]{1,14}[.,]?[0-9]?T?[YMWDHS]?){0,3}", fullmatch=True))
 def test_whatever_looks_like_a_duration_is_positive_or_refused(text):
     with suppress(ImproperlyConfigured):
-        assert timedelta(0) < parse(env.duration, text, "PT1H") <= env.LONGEST
+        assert timedelta(0) < parse(env.duration, text, "PT1H") <= env.MAX_DURATION
         assert "Y" not in text and "-" not in text
 
 

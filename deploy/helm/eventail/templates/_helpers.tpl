@@ -45,7 +45,8 @@ envFrom:
       name: {{ required "existingSecret must name a Secret with DATABASE_URL and SECRET_KEY" .Values.existingSecret | quote }}
 {{- end }}
 
-{{/* Takes the root context, the chart's own variables for this pod, and the user's list for it.
+{{/* Renders a container's `env`. Its argument is a list of three: the root context, a dict of the
+variables that the chart sets for this kind of pod, and the user's extra variables for that kind.
 A later entry replaces an earlier one of the same name, since Kubernetes refuses duplicates. */}}
 {{- define "eventail.env" -}}
 {{- $values := (index . 0).Values -}}

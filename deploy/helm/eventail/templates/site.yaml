@@ -6,7 +6,7 @@ metadata:
 spec:
   replicas: {{ int .Values.replicaCount }}
   {{- if not .Values.s3.bucket }}
-  strategy: { type: Recreate } # The volume takes one pod at a time.
+  strategy: { type: Recreate } # Only one pod at a time can use the volume.
   {{- end }}
   selector:
     matchLabels: {{- include "eventail.labels" . | nindent 6 }}
@@ -17,7 +17,8 @@ spec:
         app.kubernetes.io/component: site
     spec:
       {{- include "eventail.pod" . | nindent 6 }}
-      # 5 s to leave the Service, 5 for requests, the drain, 5 to stop what is left, 5 to spare.
+      # The drain plus 20 s: 5 for the pod to leave the Service, 5 for open requests, 5 to stop the
+      # jobs that outlast the drain, and 5 to spare.
       terminationGracePeriodSeconds: {{ add .Values.drainSeconds 20 }}
       containers:
         - name: site
@@ -38,7 +39,8 @@ spec:
           readinessProbe:
             httpGet: { path: /healthz, port: http }
             timeoutSeconds: 15
-          # Not /healthz: in a database outage it can queue behind requests that are waiting.
+          # Liveness checks only the port. During a database outage /healthz can be stuck behind
+          # requests that wait for the database, and restarting the pod would not help.
           livenessProbe:
             tcpSocket: { port: http }
           resources: {{- toYaml .Values.resources | nindent 12 }}

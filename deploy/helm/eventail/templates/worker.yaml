@@ -15,7 +15,7 @@ spec:
         app.kubernetes.io/component: worker
     spec:
       {{- include "eventail.pod" . | nindent 6 }}
-      # The drain, 5 s to stop what is left, 10 to spare.
+      # The drain plus 15 s: 5 to stop the jobs that outlast the drain, and 10 to spare.
       terminationGracePeriodSeconds: {{ add .Values.drainSeconds 15 }}
       containers:
         - name: worker

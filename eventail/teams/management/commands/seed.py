@@ -1,3 +1,5 @@
+"""`manage.py seed`: gives a new site something to sign in to and look at."""
+
 import secrets
 from typing import Any
 
@@ -17,6 +19,8 @@ SAMPLE_TEAMS = {
 
 
 class Command(BaseCommand):
+    """Creates the first administrator, with a random password, and a few sample teams."""
+
     help = "Create an administrator and sample teams, if the site has no users yet."
 
     def handle(self, *args: Any, **options: Any) -> None:

@@ -8,15 +8,15 @@ from django.core.mail.message import sanitize_address
 from hypothesis import given
 from hypothesis import strategies as st
 
+from eventail.mail.address_parser import MAX_CHARACTERS, parse_addresses
 from eventail.mail.addresses import normalize, to_ascii
-from eventail.mail.pasted import MAX_CHARACTERS, read_addresses
 
 A, B = "a@example.com", "b@example.org"
 
 
 def complaints(text):
     with pytest.raises(ValidationError) as caught:
-        read_addresses(text)
+        parse_addresses(text)
     return caught.value.messages
 
 
@@ -44,7 +44,7 @@ def complaints(text):
     ],
 )
 def test_addresses_are_read_however_they_were_pasted(text):
-    assert read_addresses(text) == [A, B]
+    assert parse_addresses(text) == [A, B]
 
 
 @pytest.mark.parametrize(
@@ -74,7 +74,7 @@ def test_a_table_row_without_an_address_is_not_passed_over():
 
 
 def test_an_accented_domain_has_one_spelling_and_keeps_its_letters():
-    assert read_addresses("a@Straße.example, a@xn--strae-oqa.example") == ["a@straße.example"]
+    assert parse_addresses("a@Straße.example, a@xn--strae-oqa.example") == ["a@straße.example"]
     assert to_ascii("a@straße.example") == "a@xn--strae-oqa.example"
 
 
@@ -103,7 +103,7 @@ def distinct(people):
 @given(people, st.sampled_from([", ", "; ", ",\r\n ", "\n"]))
 def test_any_list_from_a_mail_client_gives_its_addresses(people, separator):
     mailboxes = [str(Address(name, *address.split("@"))) for name, address in people]
-    assert read_addresses(separator.join(mailboxes)) == distinct(people)
+    assert parse_addresses(separator.join(mailboxes)) == distinct(people)
 
 
 @given(people, st.sampled_from(",;\t"), st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]))
@@ -111,13 +111,13 @@ def test_any_table_from_a_spreadsheet_gives_its_addresses(people, delimiter, quo
     table = io.StringIO()
     rows = [("Name", "Email", "Note"), *((name, address, name) for name, address in people)]
     csv.writer(table, delimiter=delimiter, quoting=quoting).writerows(rows)
-    assert read_addresses(table.getvalue()) == distinct(people)
+    assert parse_addresses(table.getvalue()) == distinct(people)
 
 
 @given(st.lists(st.one_of(addresses, st.text(max_size=3), st.sampled_from('"<>(),;@\t\n \\:'))))
 def test_any_text_is_refused_or_gives_addresses_that_reach_the_wire_unchanged(pieces):
     try:
-        found = read_addresses("".join(pieces))
+        found = parse_addresses("".join(pieces))
     except ValidationError as error:
         assert all(message.isprintable() for message in error.messages)
         return

@@ -1,4 +1,7 @@
-"""The page behind an invite's link. Opening it changes nothing: mail scanners open links too."""
+"""The page behind an invite's link.
+
+Only a POST accepts the invite, because mail scanners open the links in an email too.
+"""
 
 from django.contrib import messages
 from django.contrib.auth import login
@@ -12,36 +15,40 @@ from eventail.accounts.forms import NewAccountForm
 from eventail.accounts.models import User
 from eventail.invites import actions
 from eventail.invites.models import Invite
-from eventail.pages import posted
+from eventail.view_helpers import post_data
 
 
 @sensitive_post_parameters("password")
 @never_cache
 def accept_invite(request: HttpRequest, token: str) -> HttpResponse:
     invites = Invite.objects.select_related("team", "session", "invited_by")
-    invite = invites.filter(pk__in=[Invite.id_in(token)]).first()
+    invite = invites.filter(pk__in=[Invite.id_from_token(token)]).first()
     if invite is None or invite.status != "open":
         status = 410 if invite else 404
         return render(request, "invites/closed.html", {"invite": invite}, status=status)
 
     account = User.objects.filter(email=invite.email).first()
-    form = None if account else NewAccountForm(posted(request))
+    form = None if account else NewAccountForm(post_data(request))
     if form and form.is_valid():
         if user := _accept_as_new_user(invite, **form.cleaned_data):
             login(request, user)
-            return _welcome(request, invite)
+            return _redirect_with_welcome(request, invite)
         return redirect(request.path)
-    # The link alone never opens an account that exists: its owner has to sign in.
+    # If the address has an account, its owner must sign in. The link alone never signs anyone in to
+    # an existing account.
     is_invitee = account is not None and account == request.user
     if account and is_invitee and request.method == "POST":
         accepted = actions.accept(invite, account)
-        return _welcome(request, invite) if accepted else redirect(request.path)
+        return _redirect_with_welcome(request, invite) if accepted else redirect(request.path)
     context = {"invite": invite, "form": form, "is_invitee": is_invitee}
     return render(request, "invites/accept.html", context)
 
 
 def _accept_as_new_user(invite: Invite, name: str, password: str) -> User | None:
-    """None if the invite was closed, or the account made, since the page looked."""
+    """Create the account and accept the invite: both, or neither.
+
+    Return None if another request has meanwhile closed the invite or created the account.
+    """
     try:
         with transaction.atomic():
             user = User.objects.create_user(invite.email, password, name=name)
@@ -53,7 +60,7 @@ def _accept_as_new_user(invite: Invite, name: str, password: str) -> User | None
     return None
 
 
-def _welcome(request: HttpRequest, invite: Invite) -> HttpResponse:
-    news = "You now host" if invite.session else "Welcome to"
-    messages.success(request, f"{news} {invite.target}.")
+def _redirect_with_welcome(request: HttpRequest, invite: Invite) -> HttpResponse:
+    greeting = "You now host" if invite.session else "Welcome to"
+    messages.success(request, f"{greeting} {invite.target}.")
     return redirect(invite.target)
