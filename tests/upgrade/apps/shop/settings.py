@@ -1,0 +1,5 @@
+from eventail.settings import *  # noqa: F403
+from eventail.settings import INSTALLED_APPS
+
+INSTALLED_APPS = [*INSTALLED_APPS, "shop"]
+ROOT_URLCONF = "shop.urls"
