@@ -1,43 +1,43 @@
-"""The manual's Python examples run, each page in a new project with an app named `shop`.
+"""The manual's examples work, and its links lead somewhere.
 
-An example that begins with a comment naming a file is added to that file. The others run in
-`manage.py shell`, in their order. A worker then runs what they have enqueued.
+Each page's Python examples are put into a new Django project with an app named `shop`. An example
+that begins with a comment naming a file is added to that file. The others run in `manage.py shell`,
+in their order. A guide then has tests of its own, which show that the examples do what its text
+says. On any other page, a worker must complete the jobs that the examples have enqueued.
 """
 
+import json
 import os
 import re
-import subprocess
+import signal
 import sys
+import threading
+from collections import Counter
+from contextlib import ExitStack, contextmanager
+from datetime import datetime, time, timedelta
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from uuid import uuid4
+from zoneinfo import ZoneInfo
 
 import psycopg
 import pytest
 
 from jobs.options import Options
+from tests.support.process import Process
 from tests.support.workers import ROOT
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+README, DOCS = ROOT / "README.md", ROOT / "docs"
+PAGES = [README, *sorted(DOCS.rglob("*.md"))]
 
 SETTINGS = """
 INSTALLED_APPS += ["shop"]
 DATABASES = {{"default": {{"ENGINE": "django.db.backends.postgresql", "NAME": "{name}",
     "USER": "{cluster.user}", "HOST": "{cluster.host}", "PORT": {cluster.port}}}}}
 MIGRATION_MODULES = dict.fromkeys(["shop"])
-"""
-WITH_JOBS = """
-INSTALLED_APPS += ["jobs"]
-TASKS = {"default": {"BACKEND": "jobs.backend.PostgresBackend", "QUEUES": []}}
-"""
-MODELS = """
-from django.db import models
-
-class Order(models.Model):
-    email = models.EmailField()
-    paid = models.BooleanField(default=False)
-    exported = models.BooleanField(default=False)
-    stock_taken = models.BooleanField(default=False)
-
-class Stock(models.Model):
-    count = models.IntegerField()
+WAREHOUSE_URL = "{warehouse.url}"
+globals().pop("MAILERS", None)  # Newer projects have this, and it excludes EMAIL_BACKEND.
+EMAIL_BACKEND = "django.core.mail.backends.filebased.EmailBackend"
+EMAIL_FILE_PATH = "mail"
 """
 
 
@@ -45,60 +45,386 @@ def examples(page):
     return re.findall(r"^```python\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
 
 
-@pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.name)
-def test_a_pages_examples_run(page, cluster, tmp_path):
-    environment = {"PATH": os.environ["PATH"], "PYTHONPATH": str(ROOT)}
+def file_of(example):
+    named = re.match(r"# (\S+\.py)\n", example)
+    return named[1] if named else "session.py"
 
-    def python(*arguments):
-        done = subprocess.run(
-            [sys.executable, *arguments],
-            cwd=tmp_path,
-            env=environment,
-            capture_output=True,
-            text=True,
-        )
-        assert done.returncode == 0, done.stdout + done.stderr
 
-    def add(name, text):
-        path = tmp_path / ("mysite" if name in ("settings.py", "urls.py") else "") / name
+def name_of(page):
+    return str(page.relative_to(ROOT))
+
+
+class Warehouse(ThreadingHTTPServer):
+    """The API that the guides' tasks call. It answers 200 unless `errors` has the path."""
+
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), WarehouseHandler)
+        self.url = f"http://127.0.0.1:{self.server_port}"
+        self.errors = {}
+        self.requests = []
+        self.answering = threading.Event()  # While this is clear, requests wait for their answers.
+        self.answering.set()
+
+
+class WarehouseHandler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.server.requests.append(self.path)
+        self.server.answering.wait()
+        status = self.server.errors.get(self.path, 200)
+        self.send_response(status)
+        if status == 429:
+            self.send_header("Retry-After", "600")
+        self.end_headers()
+        self.wfile.write(json.dumps({"path": self.path}).encode())
+
+    def log_message(self, *arguments):
+        pass
+
+
+class Project:
+    """A project made by `startproject`. It owns its database and the processes that it starts."""
+
+    def __init__(self, folder, cluster, warehouse, cleanup):
+        self.folder, self._cleanup = folder, cleanup
+        name = f"docs_{uuid4().hex}"
+        self._url = cluster.create_database(name)
+        self._database = cleanup.enter_context(cluster.connect(name))
+        self.python("-m", "django", "startproject", "mysite", ".")
+        self.add("settings.py", SETTINGS.format(name=name, cluster=cluster, warehouse=warehouse))
+        self.add("shop/__init__.py", "")
+
+    def follow(self, page):
+        """Do as a reader would: take the README's settings and the shop's model, then the page."""
+        shared = [(README, "settings.py"), (DOCS / "tasks.md", "shop/models.py")]
+        for source, file in shared:
+            if source != page:
+                self.add(file, next(e for e in examples(source) if file_of(e) == file))
+        for example in examples(page):
+            self.add(file_of(example), example)
+        self.manage("migrate", "--run-syncdb")  # Its checks import the tasks and the URLs.
+        if (self.folder / "session.py").exists():
+            self.shell("import session")
+
+    def add(self, name, text):
+        path = self.folder / ("mysite" if name in ("settings.py", "urls.py") else "") / name
         path.parent.mkdir(exist_ok=True)
         with path.open("a") as file:
             file.write(f"\n{text}")
 
-    name = f"docs_{page.stem.lower()}"
-    url = cluster.create_database(name)
-    python("-m", "django", "startproject", "mysite", ".")
-    add("settings.py", SETTINGS.format(name=name, cluster=cluster))
-    if page.name != "README.md":
-        add("settings.py", WITH_JOBS)
-    add("shop/__init__.py", "")
-    add("shop/models.py", MODELS)
-    for example in examples(page):
-        file = re.match(r"# (\S+\.py)\n", example)
-        add(file[1] if file else "session.py", example)
+    def start(self, *arguments):
+        process = Process(
+            [sys.executable, *arguments],
+            self.folder / f"{uuid4().hex}.log",
+            cwd=self.folder,
+            env={"PATH": os.environ["PATH"], "PYTHONPATH": str(ROOT)},
+        )
+        self._cleanup.callback(process.kill)
+        return process
 
-    python("manage.py", "migrate", "--run-syncdb")  # its checks import the tasks and the URLs
-    if (tmp_path / "gunicorn.conf.py").exists():
-        python("gunicorn.conf.py")
-    if (tmp_path / "shop/tests.py").exists():
-        python("manage.py", "test")
-    if (tmp_path / "session.py").exists():
-        python("manage.py", "shell", "--command", "import session")
-    with psycopg.connect(url, autocommit=True) as database:
-        if database.execute("SELECT FROM jobs_job").rowcount:
-            python("manage.py", "runworker", "--burst", "--concurrency=8", "--processes=1")
-            states = {state for (state,) in database.execute("SELECT state FROM jobs_job")}
-            assert states - {"scheduled"} == {"completed"}
+    def python(self, *arguments):
+        process = self.start(*arguments)
+        assert process.wait(120) == 0, process.output
+        return process.output
+
+    def manage(self, *arguments):
+        return self.python("manage.py", *arguments)
+
+    def shell(self, code):
+        return self.manage("shell", "--no-imports", "--command", code)
+
+    def enqueue(self, *calls):
+        self.shell("; ".join(["from shop.tasks import *", *calls]))
+
+    def start_worker(self, *flags):
+        return self.start("manage.py", "runworker", *flags)
+
+    def run_due_jobs(self):
+        self.manage("runworker", "--burst", "--concurrency=8", "--processes=1")
+
+    def sql(self, statement, *parameters):
+        cursor = self._database.execute(statement, parameters)
+        return cursor.fetchall() if cursor.description else None
+
+    def jobs(self, task, columns="state"):
+        """One row for each job of `shop.tasks.<task>`, oldest first."""
+        statement = f"SELECT {columns} FROM jobs_job WHERE task = %s ORDER BY created_at, id"
+        return self.sql(statement, f"shop.tasks.{task}")
+
+    def states(self):
+        return Counter(state for (state,) in self.sql("SELECT state FROM jobs_job"))
+
+    def make_jobs_due(self):
+        self.sql("UPDATE jobs_job SET run_at = now() WHERE state IN ('scheduled', 'retryable')")
+
+    def add_orders(self, count, paid=False):
+        self.sql(
+            "INSERT INTO shop_order (email, paid, exported)"
+            " SELECT 'buyer@example.com', %s, false FROM generate_series(1, %s::int)",
+            *(paid, count),
+        )
+
+    def count_exported(self):
+        return self.sql("SELECT count(*) FROM shop_order WHERE exported")[0][0]
+
+    @contextmanager
+    def locking(self, statement):
+        """Hold the statement's locks, so that a task that needs them stays where it is."""
+        with psycopg.connect(self._url) as connection:
+            connection.execute(statement)
+            yield
+
+    def begin_shutdown(self, worker):
+        worker.signal(signal.SIGTERM)
+        worker.wait_until(lambda: self.sql("SELECT id FROM jobs_worker WHERE stopping"))
+
+    def mail(self):
+        return "".join(path.read_text() for path in self.folder.glob("mail/*"))
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.fixture
+def warehouse():
+    with Warehouse() as server:
+        threading.Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
+        yield server
+        server.answering.set()
+        server.shutdown()
+
+
+@pytest.fixture
+def project(request, cluster, warehouse, tmp_path):
+    """A project that has followed the page that the test is parametrized with."""
+    with ExitStack() as cleanup:
+        project = Project(tmp_path, cluster, warehouse, cleanup)
+        project.follow(request.param)
+        yield project
+
+
+def on_pages(*pages):
+    return pytest.mark.parametrize("project", pages, ids=name_of, indirect=True)
+
+
+def on_guide(name):
+    GUIDES_WITH_TESTS.add(page := DOCS / "guides" / name)
+    return on_pages(page)
+
+
+GUIDES = set(DOCS.glob("guides/*.md"))
+GUIDES_WITH_TESTS = set()
+
+# The seconds until a job is due again, counted from the start of its last attempt.
+DELAY = "date_part('epoch', run_at - attempted_at)"
+
+
+def just_over(seconds):
+    return pytest.approx(seconds + 15, abs=15)
+
+
+@on_pages(*(page for page in PAGES if examples(page) and page not in GUIDES))
+def test_a_pages_examples_run(project):
+    if (project.folder / "gunicorn.conf.py").exists():
+        project.python("gunicorn.conf.py")
+    if (project.folder / "shop/tests.py").exists():
+        project.manage("test")
+    if project.states():
+        project.run_due_jobs()
+        assert project.states().keys() - {"scheduled"} == {"completed"}
+
+
+def test_every_guide_has_a_test_of_its_own():
+    assert GUIDES_WITH_TESTS == GUIDES
+
+
+@on_pages(DOCS / "guarantees.md")
+def test_the_task_that_is_safe_to_repeat_takes_one_item_for_each_order(project):
+    project.add_orders(2)
+    project.sql("INSERT INTO shop_stock (count) VALUES (10)")
+    project.enqueue(*["take_from_stock.enqueue(1, 1)"] * 7, "take_from_stock.enqueue(2, 1)")
+    project.run_due_jobs()
+    assert project.states() == {"completed": 8}
+    assert project.sql("SELECT count FROM shop_stock") == [(8,)]
+
+
+@on_guide("errors.md")
+def test_a_404_fails_at_once_and_a_503_is_retried_until_the_fifth_attempt(project, warehouse):
+    warehouse.errors = {"/parcels/1": 404, "/parcels/2": 503}
+    project.enqueue(*(f"track_parcel.enqueue({order})" for order in (1, 2, 3)))
+    worker = project.start_worker()
+
+    def has_run_out_of_attempts():
+        project.make_jobs_due()
+        return project.states() == {"failed": 2, "completed": 1}
+
+    worker.wait_until(has_run_out_of_attempts)
+    assert project.jobs("track_parcel") == [("failed",), ("failed",), ("completed",)]
+    assert Counter(warehouse.requests) == {"/parcels/1": 1, "/parcels/2": 5, "/parcels/3": 1}
+
+
+@on_guide("errors.md")
+def test_the_backoff_doubles_and_a_snooze_is_no_failure(project, warehouse):
+    warehouse.errors = {"/prices": 503}
+    project.add_orders(1)
+    project.enqueue("fetch_prices.enqueue()", "export_once_paid.enqueue(1)")
+    project.run_due_jobs()
+    columns = f"state, failures, {DELAY}"
+    assert project.jobs("fetch_prices", columns) == [("retryable", 1, just_over(60))]
+    assert project.jobs("export_once_paid", columns) == [("scheduled", 0, just_over(300))]
+
+    project.sql("UPDATE shop_order SET paid = true")
+    project.make_jobs_due()
+    project.run_due_jobs()
+    assert project.jobs("fetch_prices", columns) == [("retryable", 2, just_over(120))]
+    assert project.count_exported() == 1
+
+
+@on_guide("recurring.md")
+def test_every_runs_at_once_and_cron_runs_once_after_missed_nights(project):
+    nightly = "task = 'shop.tasks.export_paid_orders'"
+    project.add_orders(2, paid=True)
+    project.add_orders(1)
+    project.run_due_jobs()
+    assert project.jobs("count_unpaid_orders", "result") == [("1",)]
+    [(next_at,)] = project.sql(f"SELECT next_at FROM jobs_schedule WHERE {nightly}")
+    berlin = ZoneInfo("Europe/Berlin")
+    # On the night when the clocks skip 02:30, the tick comes at 03:00.
+    assert next_at.astimezone(berlin).time() in (time(2, 30), time(3))
+    assert next_at - datetime.now(berlin) < timedelta(hours=25)
+
+    project.sql(f"UPDATE jobs_schedule SET next_at = next_at - interval '3 days' WHERE {nightly}")
+    project.run_due_jobs()
+    assert project.jobs("export_paid_orders", "state") == [("completed",)]
+    assert project.count_exported() == 2
+
+
+@on_guide("limits.md")
+def test_an_account_gets_two_requests_at_once_and_sixty_a_minute(project, warehouse):
+    warehouse.errors = {"/north/stock/5": 429}
+    warehouse.answering.clear()
+    worker = project.start_worker("--concurrency=8", "--processes=1")
+    worker.wait_until(lambda: project.states() == {"running": 3, "waiting": 68})
+    worker.wait_until(lambda: len(warehouse.requests) == 3)
+    assert sorted(warehouse.requests) == ["/north/stock/0", "/north/stock/1", "/south/stock/0"]
+
+    warehouse.answering.set()
+    worker.wait_until(lambda: project.states() == {"completed": 60, "scheduled": 1, "waiting": 10})
+    snoozed = project.jobs("fetch_stock", f"state, failures, {DELAY}")[5]
+    assert snoozed == ("scheduled", 0, just_over(600))
+
+    project.sql("UPDATE jobs_start SET expires_at = expires_at - interval '1 minute'")
+    worker.wait_until(lambda: project.states() == {"completed": 70, "scheduled": 1})
+
+
+@on_guide("duplicates.md")
+def test_duplicates_share_a_job_until_it_has_started(project):
+    project.run_due_jobs()
+    assert project.jobs("export_changes") == [("completed",)] * 2
+    assert project.jobs("review_order", "result") == [('"Order 7 was reviewed: new address"',)]
+    project.enqueue("export_changes.enqueue(7)")
+    assert project.states() == {"completed": 3, "available": 1}
+
+
+@on_guide("workflows.md")
+def test_a_workflow_fans_in_reports_a_failure_and_resumes_after_a_retry(project):
+    project.run_due_jobs()
+    [(check, state)] = project.jobs("check_payment", "id::text, state")
+    assert state == "failed"
+    assert project.jobs("export_order") == [("waiting",), *[("completed",)] * 6]
+    assert project.jobs("count_exported", "result") == [("3",)]
+    assert f"See job {check}." in project.mail()
+
+    project.sql("UPDATE shop_order SET paid = true")
+    project.manage("jobs", "retry", check)
+    project.run_due_jobs()
+    assert project.states().keys() == {"completed"}
+    assert project.count_exported() == 4
+
+
+@on_guide("long-jobs.md")
+def test_a_long_job_reports_progress_and_carries_on_after_a_shutdown(project):
+    # So many orders that the job cannot finish them in the moment before it learns of the shutdown.
+    project.add_orders(2000)
+    project.enqueue("export_orders.enqueue()")
+
+    def progress():
+        return json.loads(project.jobs("export_orders", "progress")[1][0] or "null")
+
+    with project.locking("SELECT FROM shop_order WHERE id = 3 FOR UPDATE"):
+        worker = project.start_worker()
+        worker.wait_until(lambda: progress() == {"done": 2, "total": 2000, "message": "exporting"})
+        project.begin_shutdown(worker)
+    assert worker.wait() == 0
+    assert project.jobs("export_orders") == [("cancelled",), ("available",)]
+    assert project.sql("SELECT id FROM jobs_attempt") == []
+    left = 2000 - project.count_exported()
+    assert left > 0
+
+    project.run_due_jobs()
+    assert progress() == {"done": left, "total": left, "message": "exporting"}
+    assert project.count_exported() == 2000
+
+
+@on_guide("long-jobs.md")
+def test_a_long_job_that_is_cancelled_stops_and_keeps_what_it_committed(project):
+    project.add_orders(5)
+    project.enqueue("export_orders.enqueue()")
+    with project.locking("SELECT FROM shop_order WHERE id = 3 FOR UPDATE"):
+        worker = project.start_worker()
+        worker.wait_until(lambda: project.count_exported() == 2)
+        project.manage("jobs", "cancel", project.jobs("export_orders", "id::text")[1][0])
+        worker.wait_until(lambda: project.states() == {"cancelled": 2})
+        assert project.count_exported() == 2
+
+
+@on_guide("testing.md")
+def test_the_example_tests_pass(project):
+    assert "Ran 3 tests" in project.manage("test")
+
+
+@on_guide("safe-deploys.md")
+def test_a_deploy_finishes_the_running_job_and_runs_the_rest_under_the_new_name(project):
+    tasks = project.folder / "shop/tasks.py"
+    new_code = tasks.read_text()
+    tasks.write_text(examples(DOCS / "tasks.md")[0])
+    project.add_orders(2)
+    project.enqueue("send_receipt.enqueue(1)", "send_receipt.enqueue(2)")
+    with project.locking("LOCK TABLE shop_order"):
+        old_worker = project.start_worker()
+        old_worker.wait_until(lambda: project.states()["running"])
+        project.begin_shutdown(old_worker)
+    assert old_worker.wait() == 0
+    assert project.jobs("send_receipt") == [("completed",), ("available",)]
+
+    tasks.write_text(new_code)
+    project.run_due_jobs()
+    assert project.jobs("send_receipt", "state, attempt") == [("completed", 1)] * 2
+    assert sorted(re.findall(r"Thank you for order (\d)", project.mail())) == ["1", "2"]
+
+
+def prose(page):
+    """The page without its code blocks, in which a comment would look like a heading."""
+    return re.sub(r"^```.*?^```", "", page.read_text(), flags=re.DOTALL | re.MULTILINE)
+
+
+def links(page):
+    """The file and the anchor, which may be empty, of each relative link."""
+    found = re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose(page))
+    return [((page.parent / file).resolve() if file else page, anchor) for file, anchor in found]
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", prose(page), re.MULTILINE)
+    return [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
 def test_links_lead_to_a_file_and_a_heading(page):
-    for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
-        target = page.parent / file if file else page
+    for target, anchor in links(page):
         assert target.exists()
         if anchor:
-            headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
-            assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
+            assert anchor in anchors(target)
+
+
+def test_the_readme_links_to_every_page():
+    assert {page.resolve() for page in PAGES[1:]} - {target for target, _ in links(README)} == set()
 
 
 def test_every_option_is_in_the_manual():
