@@ -1,6 +1,5 @@
 """What `serve` does before it listens: wait for the database, then migrate it."""
 
-import io
 import logging
 import time
 from collections.abc import Iterator
@@ -8,6 +7,7 @@ from contextlib import closing, contextmanager
 
 from django.core.management import call_command
 from django.db import OperationalError, connection
+from django.db.migrations.executor import MigrationExecutor
 
 from eventail.django_internals import new_connection
 
@@ -23,8 +23,7 @@ def wait_for_database() -> None:
     delay = 0.25
     while True:
         try:
-            connection.cursor().close()
-            return
+            return connection.ensure_connection()
         except OperationalError as error:
             logger.warning("Waiting for the database: %s", " ".join(str(error).split()))
         time.sleep(delay)
@@ -34,15 +33,10 @@ def wait_for_database() -> None:
 def migrate() -> None:
     """Apply the migrations. Replicas that start together take turns, so only the first has work."""
     with migration_lock():
-        if count := count_unapplied_migrations():
-            logger.info("Applying %d migrations", count)
+        executor = MigrationExecutor(connection)
+        if plan := executor.migration_plan(executor.loader.graph.leaf_nodes()):
+            logger.info("Applying %d migrations", len(plan))
         call_command("migrate", interactive=False, verbosity=0)
-
-
-def count_unapplied_migrations() -> int:
-    plan = io.StringIO()
-    call_command("showmigrations", "--plan", stdout=plan)
-    return sum(line.startswith("[ ]") for line in plan.getvalue().splitlines())
 
 
 @contextmanager

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from django.apps import apps
 from django.conf import settings
-from django.core.wsgi import get_wsgi_application
+from django.core.handlers.wsgi import WSGIHandler
 
 from eventail.cli import setup_django
 
@@ -20,4 +20,5 @@ settings.DATABASES["default"]["OPTIONS"]["pool"] = {
     "timeout": 10,
 }
 
-application = get_wsgi_application()
+# `get_wsgi_application` would set Django up, and configure the logging, a second time.
+application = WSGIHandler()

@@ -3,6 +3,7 @@
 from typing import Any
 
 from django import forms
+from django.contrib.admin.forms import AdminAuthenticationForm
 from django.contrib.auth.forms import AuthenticationForm
 from django.contrib.auth.password_validation import validate_password
 
@@ -35,21 +36,10 @@ class SignInForm(AuthenticationForm):
         return cleaned
 
 
-class AdminSignInForm(SignInForm):
+class AdminSignInForm(SignInForm, AdminAuthenticationForm):
     """The admin's sign-in form. It admits only staff, and shares the site's rate limits."""
 
-    required_css_class = "required"
-
-    error_messages = {
-        **SignInForm.error_messages,
-        "invalid_login": "That address and password do not match a staff account.",
-    }
-
-    def confirm_login_allowed(self, user: User) -> None:
-        super().confirm_login_allowed(user)
-        if not user.is_staff:
-            # The message is that of a wrong password, so it does not confirm a guessed one.
-            raise forms.ValidationError(self.error_messages["invalid_login"], code="invalid_login")
+    error_messages = AdminAuthenticationForm.error_messages
 
 
 class ResetRequestForm(forms.Form):

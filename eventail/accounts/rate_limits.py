@@ -10,9 +10,9 @@ from django.db import transaction
 from django.db.models import F
 from django.db.models.functions import Now
 from django.http import HttpRequest
+from django.utils.crypto import salted_hmac
 
 from eventail.accounts.models import Allowance
-from eventail.hashing import keyed_hash
 
 RATE_LIMITED = "rate_limited"
 
@@ -66,7 +66,7 @@ class RateLimit:
     def _key(self, subject: object) -> str:
         # The subject is hashed with the secret key, because people sometimes type their password
         # into the address field.
-        return keyed_hash(self.description, ascii(subject))
+        return salted_hmac(self.description, ascii(subject), algorithm="sha256").hexdigest()
 
 
 SIGN_INS_PER_ACCOUNT = RateLimit("failed sign-ins for this address", 10, minutes=15)

@@ -8,9 +8,9 @@ from typing import Any
 from django.db import models
 from django.db.models import Q
 from django.utils import timezone
+from django.utils.crypto import salted_hmac
 
 from eventail.accounts.models import User
-from eventail.hashing import keyed_hash
 from eventail.mail.messages import absolute_url
 from eventail.mail.models import AddressColumn, Mailing
 from eventail.sessions.models import Session
@@ -76,7 +76,8 @@ class Invite(Mailing):
 
         The token is not stored, so a copy of the database without SECRET_KEY opens no invite.
         """
-        return self.id.hex + keyed_hash("eventail.invite", self.id.hex)[:32]
+        signature = salted_hmac("eventail.invite", self.id.hex, algorithm="sha256")
+        return self.id.hex + signature.hexdigest()[:32]
 
     @classmethod
     def id_from_token(cls, token: str) -> uuid.UUID | None:

@@ -40,7 +40,7 @@ def test_the_admin_refuses_a_second_account_for_another_spelling(user, admin_cli
 def test_the_admin_signs_in_only_staff_and_does_not_confirm_anyone_elses_password(user):
     for password in [PASSWORD, "wrong"]:
         refused = sign_in(password, path="/admin/login/")
-        assert "do not match a staff account" in refused.text
+        assert "for a staff account" in refused.text
         assert not refused.wsgi_request.user.is_authenticated
     User.objects.update(is_staff=True)
     assert sign_in(PASSWORD, path="/admin/login/").status_code == 302
