@@ -1,9 +1,13 @@
-"""The queue's pages. Django imports this only when its admin is installed."""
+"""The queue's pages in Django's admin. Django imports this only when the admin is installed.
+
+`job_admin` has the routes and checks the permissions. The pages are `overview`, `job_list` and
+`job_detail`. `actions` handles their buttons, and `queries` finds the jobs to list or to act on.
+"""
 
 from django.contrib import admin
 
-from jobs.admin.job import JobAdmin
-from jobs.admin.keys import ApiKeyAdmin
+from jobs.admin.api_key_admin import ApiKeyAdmin
+from jobs.admin.job_admin import JobAdmin
 from jobs.models import ApiKey, Job
 
 admin.site.register(Job, JobAdmin)

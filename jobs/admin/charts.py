@@ -1,4 +1,4 @@
-"""The overview's bar charts, as the contents of an SVG that is 100 units high."""
+"""The overview's bar charts, drawn as SVG on the server so that they need no script."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -12,82 +12,115 @@ from django.utils.safestring import SafeString, mark_safe
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
-from jobs.reports.clock import span
-from jobs.reports.history import read_history
-from jobs.reports.reading import number
+from jobs.reports.formatting import format_duration, format_number
+from jobs.reports.history import Bucket, read_history
 
-RANGE_LABELS = {
+PERIOD_LABELS = {
     "hour": gettext_lazy("Hour"),
     "day": gettext_lazy("Day"),
     "week": gettext_lazy("Week"),
 }
 
+# In the SVG's own units, in which each bar has a width of 1.
+HEIGHT = 100
+MIN_BAR_HEIGHT = 1.5  # So that one failure still shows beside a bar of thousands.
+
 
 @dataclass(frozen=True)
 class Chart:
-    name: str
+    """One chart: its caption, its values, and how to draw them."""
+
+    name: str  # Chooses the colour, as a CSS class.
     title: str
-    figure: str
-    note: str
-    top: str  # the value of a bar of full height; empty without bars
-    start: str
-    end: str
-    width: int
-    bars: SafeString
+    headline: str  # The large number in the caption.
+    note: str  # The words that follow it.
+    times: Sequence[str]  # When each bar begins.
+    values: Sequence[float]
+    pale_values: Sequence[float] = ()  # Drawn behind `values`, which they include.
+    format_value: Callable[[float], str] = format_number
+    bar_duration: str = ""  # Set if a value is a count over the bar's time, and not a level.
+
+    @property
+    def highest(self) -> float:
+        return max([*self.values, *self.pale_values])
+
+    def scale_label(self) -> str:
+        """What a bar of full height stands for. It is empty if there are no bars."""
+        if not self.highest:
+            return ""
+        peak = {"value": self.format_value(self.highest), "duration": self.bar_duration}
+        if self.bar_duration:
+            return _("peak: %(value)s in %(duration)s") % peak
+        return _("peak: %(value)s") % peak
+
+    def svg_content(self) -> SafeString:
+        return format_html(
+            '<g class="behind">{}</g>{}', self._bars(self.pale_values), self._bars(self.values)
+        )
+
+    def _bars(self, values: Sequence[float]) -> SafeString:
+        highest = self.highest
+        bars = []
+        for x, value in enumerate(values):
+            if value:
+                height = max(HEIGHT * value / highest, MIN_BAR_HEIGHT)
+                tooltip = escape(f"{self.times[x]}: {self.format_value(value)}")
+                bars.append(
+                    f'<rect x="{x}.1" y="{HEIGHT - height:.1f}" width=".8" height="{height:.1f}">'
+                    f"<title>{tooltip}</title></rect>"
+                )
+        return mark_safe("".join(bars))
 
 
 def draw_charts(period: str, now: datetime) -> list[Chart]:
     buckets = read_history(period, now)
-    zone = timezone.get_current_timezone()
-    starts = [bucket.start.astimezone(zone) for bucket in buckets]
-    days = {day: "" if period == "hour" else f"{name} " for day, name in WEEKDAYS_ABBR.items()}
-    times = [f"{days[start.weekday()]}{start:%H:%M}" for start in starts]
-    each = span((buckets[1].start - buckets[0].start).total_seconds())
-
-    def chart(
-        name: str,
-        title: str,
-        figure: str,
-        note: str,
-        values: Sequence[float],
-        behind: Sequence[float] = (),
-        words: Callable[[float], str] = number,
-    ) -> Chart:
-        """`behind` is a paler series that includes `values`."""
-        top = max([*values, *behind])
-        label = words(top) if top else ""
-        if top and name in ("completed", "failed"):
-            label = _("%(count)s in %(span)s") % {"count": label, "span": each}
-        bars = format_html(
-            '<g class="behind">{}</g>{}',
-            _bars(behind, top, times, words),
-            _bars(values, top, times, words),
-        )
-        return Chart(name, title, figure, note, label, times[0], times[-1], len(times), bars)
-
-    completed, failed = [b.completed for b in buckets], [b.failed for b in buckets]
-    backlog, started = [b.backlog for b in buckets], sum(b.started for b in buckets)
-    retried = _("and %(count)s retried") % {"count": number(sum(b.retried for b in buckets))}
-    unsuccessful = [b.failed + b.retried for b in buckets]
-    wait = span(sum(b.waited for b in buckets) / started if started else 0)
+    times = _time_labels(buckets, with_weekday=period != "hour")
+    bar_duration = format_duration((buckets[1].start - buckets[0].start).total_seconds())
+    retried = format_number(sum(bucket.retried for bucket in buckets))
+    started = sum(bucket.started for bucket in buckets)
+    seconds_waited = sum(bucket.seconds_waited for bucket in buckets)
     return [
-        chart("completed", _("Completed"), number(sum(completed)), _("in all"), completed),
-        chart("failed", _("Failed"), number(sum(failed)), retried, failed, unsuccessful),
-        chart("backlog", _("Backlog"), number(max(backlog)), _("at its highest"), backlog),
-        chart(
-            "wait", _("Waiting time"), wait, _("on average"), [b.wait for b in buckets], (), span
+        Chart(
+            name="completed",
+            title=_("Completed"),
+            headline=format_number(sum(bucket.completed for bucket in buckets)),
+            note=_("in total"),
+            times=times,
+            values=[bucket.completed for bucket in buckets],
+            bar_duration=bar_duration,
+        ),
+        Chart(
+            name="failed",
+            title=_("Failed"),
+            headline=format_number(sum(bucket.failed for bucket in buckets)),
+            note=_("for good, %(count)s retried") % {"count": retried},
+            times=times,
+            values=[bucket.failed for bucket in buckets],
+            pale_values=[bucket.failed + bucket.retried for bucket in buckets],
+            bar_duration=bar_duration,
+        ),
+        Chart(
+            name="backlog",
+            title=_("Backlog"),
+            headline=format_number(max(bucket.highest_backlog for bucket in buckets)),
+            note=_("at its highest"),
+            times=times,
+            values=[bucket.highest_backlog for bucket in buckets],
+        ),
+        Chart(
+            name="wait",
+            title=_("Waiting time"),
+            headline=format_duration(seconds_waited / started if started else 0),
+            note=_("on average"),
+            times=times,
+            values=[bucket.average_wait for bucket in buckets],
+            format_value=format_duration,
         ),
     ]
 
 
-def _bars(
-    values: Sequence[float], top: float, times: Sequence[str], words: Callable[[float], str]
-) -> SafeString:
-    heights = [(x, max(100 * value / top, 1.5), value) for x, value in enumerate(values) if value]
-    return mark_safe(
-        "".join(
-            f'<rect x="{x}.1" y="{100 - height:.1f}" width=".8" height="{height:.1f}">'
-            f"<title>{escape(f'{times[x]}: {words(value)}')}</title></rect>"
-            for x, height, value in heights
-        )
-    )
+def _time_labels(buckets: Sequence[Bucket], *, with_weekday: bool) -> list[str]:
+    zone = timezone.get_current_timezone()
+    starts = [bucket.start.astimezone(zone) for bucket in buckets]
+    days = {day: f"{name} " if with_weekday else "" for day, name in WEEKDAYS_ABBR.items()}
+    return [f"{days[start.weekday()]}{start:%H:%M}" for start in starts]

@@ -1,4 +1,4 @@
-"""What the overview shows."""
+"""The context of the overview page. The tag `jobs_overview` renders it."""
 
 from collections import defaultdict
 from typing import Any
@@ -7,88 +7,103 @@ from django.http import HttpRequest
 from django.utils.http import urlencode
 from django.utils.translation import gettext_lazy as _
 
-from jobs.admin.access import may_act, may_see_secrets
-from jobs.admin.charts import RANGE_LABELS, draw_charts
-from jobs.admin.showing import ShownJob, Viewer
+from jobs.admin.charts import PERIOD_LABELS, draw_charts
+from jobs.admin.permissions import can_act
+from jobs.admin.presenters import JobPresenter, Viewer
+from jobs.admin.queries.selection import NOT_RECORDED
+from jobs.masking import Mask, NoMask
 from jobs.models import Attempt, Job
-from jobs.reports.masking import Mask, NoMask
-from jobs.reports.selection import NONE
+from jobs.reports.failures import FailureGroup
 from jobs.reports.status import Status
 from jobs.states import State
 
-RUNNING_SHOWN = 100
-TRACEBACK_LINES = 30
+MAX_RUNNING_JOBS = 100  # For all workers together.
+MAX_TRACEBACK_LINES = 30
 PASSES = {
     "cleaner": _("deletes old finished jobs"),
-    "recurring": _("enqueues the schedules"),
-    "releaser": _("frees waiting jobs"),
+    "recurring": _("enqueues recurring tasks when they are due"),
+    "releaser": _("releases waiting jobs that may now run"),
     "rescuer": _("takes jobs back from dead workers"),
-    "sampler": _("notes the backlog for the charts"),
-    "scheduler": _("makes retries and scheduled jobs due"),
+    "sampler": _("records the backlog for the charts"),
+    "scheduler": _("makes retries and scheduled jobs available on time"),
 }
 
 
-def overview(request: HttpRequest) -> dict[str, Any]:
-    status, viewer = Status(), Viewer(reveal=may_see_secrets(request))
+def overview_context(request: HttpRequest) -> dict[str, Any]:
+    status, viewer = Status(), Viewer(request)
     period = request.GET.get("range", "")
-    period = period if period in RANGE_LABELS else "hour"
-    mask = NoMask() if viewer.reveal else Mask()
-    totals = {group.state: group.total for group in status.failures}
+    period = period if period in PERIOD_LABELS else "hour"
+    mask = NoMask() if viewer.sees_secrets else Mask()
+    jobs_in_state = {group.state: group.jobs_in_state for group in status.failures}
+    counts = [count for queue in status.queues for count in queue.counts.values()]
     return {
         "status": status,
         "now": status.now,
-        "may_act": may_act(request),
+        "can_act": can_act(request),
         "states": State.choices,
-        "given_up": totals.get(State.FAILED, 0),
-        "retrying": totals.get(State.RETRYABLE, 0),
-        "estimated": any(not c.exact for queue in status.queues for c in queue.counts.values()),
-        "ranges": RANGE_LABELS,
-        "range": period,
+        "failed_count": jobs_in_state.get(State.FAILED, 0),
+        "retrying_count": jobs_in_state.get(State.RETRYABLE, 0),
+        "has_estimates": any(not count.exact for count in counts),
+        "periods": PERIOD_LABELS,
+        "period": period,
         "charts": draw_charts(period, status.now),
-        "failures": _failures(status, viewer),
+        "failures": _failures_by_state(status, viewer),
         "passes": [(row, PASSES.get(row.name, ""), mask.text(row.error)) for row in status.passes],
-        "schedules": [(s, s.job and viewer.whole(s.job)) for s in status.schedules],
-        **_running(status, viewer),
+        "schedules": [
+            (schedule, schedule.latest_job and viewer.present(schedule.latest_job))
+            for schedule in status.schedules
+        ],
+        **_workers_with_their_jobs(status, viewer),
     }
 
 
-def _failures(status: Status, viewer: Viewer) -> dict[str, list[dict[str, Any]]]:
-    samples = viewer.by_id(group.sample_id for group in status.failures)
-    latest = Attempt.objects.filter(job__in=list(samples)).order_by("job_id", "-number")
-    tracebacks = dict(latest.distinct("job_id").values_list("job_id", "traceback"))
+def _failures_by_state(status: Status, viewer: Viewer) -> dict[str, list[dict[str, Any]]]:
+    """Each group of failures, with its sample job and that job's latest traceback."""
+    samples = viewer.present_by_id(group.sample_id for group in status.failures)
+    attempts = Attempt.objects.filter(job__in=list(samples)).order_by("job_id", "-number")
+    tracebacks = dict(attempts.distinct("job_id").values_list("job_id", "traceback"))
     by_state: dict[str, list[dict[str, Any]]] = {}
     for group in status.failures:
-        sample = samples.get(group.sample_id)
-        lines = []
-        if sample and sample.maskable:
-            lines = sample.mask.text(tracebacks.get(sample.job.id, "")).splitlines()
-        filters = {
-            "state": group.state,
-            "task": group.task,
-            "error": group.error_type or NONE,
-            "place": group.error_place or NONE,
-        }
+        sample = samples.get(group.sample_id)  # It may have been deleted since it was chosen.
+        traceback = ""
+        if sample and sample.can_show_errors:
+            traceback = _last_lines(sample.mask.text(tracebacks.get(sample.job.id, "")))
         by_state.setdefault(group.state, []).append(
-            {
-                "group": group,
-                "sample": sample,
-                "traceback": "\n".join(
-                    ["…"] * (len(lines) > TRACEBACK_LINES) + lines[-TRACEBACK_LINES:]
-                ),
-                "query": urlencode(filters),
-            }
+            {"group": group, "sample": sample, "traceback": traceback, "query": _list_query(group)}
         )
     return by_state
 
 
-def _running(status: Status, viewer: Viewer) -> dict[str, Any]:
-    """The jobs that have run longest, under their workers."""
+def _last_lines(traceback: str) -> str:
+    lines = traceback.splitlines()
+    if len(lines) > MAX_TRACEBACK_LINES:
+        lines = ["…", *lines[-MAX_TRACEBACK_LINES:]]
+    return "\n".join(lines)
+
+
+def _list_query(group: FailureGroup) -> str:
+    """The query string that selects exactly this group's jobs, for the list or a bulk action."""
+    return urlencode(
+        {
+            "state": group.state,
+            "task": group.task,
+            "error": group.error_type or NOT_RECORDED,
+            "place": group.error_place or NOT_RECORDED,
+        }
+    )
+
+
+def _workers_with_their_jobs(status: Status, viewer: Viewer) -> dict[str, Any]:
+    """The jobs that have run longest, each under its worker. An orphan's worker has no row."""
     running = Job.objects.filter(state=State.RUNNING).order_by("attempted_at", "id")
-    held: dict[str | None, list[ShownJob]] = defaultdict(list)
-    for shown in viewer.rows(running[:RUNNING_SHOWN]):
-        held[shown.job.worker].append(shown)
+    by_worker: dict[str | None, list[JobPresenter]] = defaultdict(list)
+    for presenter in viewer.present_rows(running[:MAX_RUNNING_JOBS]):
+        by_worker[presenter.job.worker].append(presenter)
     workers = []
     for worker in status.workers:
-        jobs = held.pop(worker.row.id, [])
-        workers.append((worker, jobs, max(worker.busy - len(jobs), 0)))
-    return {"workers": workers, "orphans": [shown for jobs in held.values() for shown in jobs]}
+        listed = by_worker.pop(worker.row.id, [])
+        # The count comes from an earlier query, so more jobs may be listed than were counted.
+        unlisted = max(worker.running_jobs - len(listed), 0)
+        workers.append((worker, listed, unlisted))
+    orphans = [presenter for listed in by_worker.values() for presenter in listed]
+    return {"workers": workers, "orphans": orphans}

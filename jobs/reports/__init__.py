@@ -1,1 +1,4 @@
-"""Read-only figures about the queue, shared by the admin, the commands and the metrics."""
+"""Read-only reports on the queue, shared by the admin, `manage.py jobs` and the metrics.
+
+Start at `status.Status`, which gathers them.
+"""

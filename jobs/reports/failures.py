@@ -1,54 +1,63 @@
-"""Failures in groups, and the workflows that they hold up."""
+"""Failed and retrying jobs, grouped by their error."""
 
 from dataclasses import dataclass
 from datetime import datetime
 from uuid import UUID
 
-from jobs.reports.reading import rows, setting
+from jobs.reports.sql import fetch_all
 
-FAILING = ("retryable", "failed")
+FAILING_STATES = ("retryable", "failed")
 
-# BETWEEN keeps the planner from looking for a group's sample along the primary key.
-_GROUPS = """
+# The index jobs_job_failing holds every column that this reads.
+_LARGEST_GROUPS = """
+    -- Count the jobs for each state, task, exception class and raising line.
     WITH groups AS (
-        SELECT state, task, error_type, error_place, count(*) AS jobs,
-            min(started_at) AS first, max(coalesce(finished_at, attempted_at)) AS last
+        SELECT state, task, error_type, error_place, count(*) AS job_count,
+            min(started_at) AS first_seen, max(coalesce(finished_at, attempted_at)) AS last_seen
         FROM jobs_job WHERE state IN ('retryable', 'failed')
         GROUP BY state, task, error_type, error_place
-    ), ranked AS (
-        SELECT *, count(*) OVER same AS groups, (sum(jobs) OVER same)::bigint AS total,
-            row_number() OVER (same ORDER BY jobs DESC, task, error_type, error_place) AS rank
-        FROM groups WINDOW same AS (PARTITION BY state)
+    ),
+    -- Rank the groups of each state by size, and total them before the small ones are dropped.
+    ranked AS (
+        SELECT *,
+            count(*) OVER same_state AS groups_in_state,
+            (sum(job_count) OVER same_state)::bigint AS jobs_in_state,
+            row_number() OVER (
+                same_state ORDER BY job_count DESC, task, error_type, error_place
+            ) AS rank
+        FROM groups WINDOW same_state AS (PARTITION BY state)
     )
-    SELECT state, task, error_type, error_place, jobs, first, last, groups, total, coalesce((
-        SELECT id FROM jobs_job
-        WHERE state IN ('retryable', 'failed') AND (state, task) = (g.state, g.task)
-            AND error_type = g.error_type AND error_place BETWEEN g.error_place AND g.error_place
-        ORDER BY error_place DESC, id DESC LIMIT 1
-    ), (
-        SELECT id FROM jobs_job
-        WHERE state IN ('retryable', 'failed') AND (state, task) = (g.state, g.task)
-            AND error_type IS NOT DISTINCT FROM g.error_type AND error_place IS NULL
-        LIMIT 1
-    ))
-    FROM ranked g WHERE rank <= %s ORDER BY state, rank
-"""
-# OFFSET 0 has each set of ids read once from its index, instead of a job for each dependency.
-_STALLED = """
-    SELECT upstream_id, (SELECT task FROM jobs_job WHERE id = upstream_id), waiting, stalls FROM (
-        SELECT upstream_id, count(*) AS waiting, count(*) OVER () AS stalls FROM jobs_dependency
-        JOIN (SELECT id FROM jobs_job WHERE state = 'failed' OFFSET 0) f ON f.id = upstream_id
-        JOIN (
-            SELECT id FROM jobs_job WHERE state = 'waiting' AND blocked OFFSET 0
-        ) w ON w.id = job_id
-        WHERE NOT met AND NOT always
-        GROUP BY upstream_id ORDER BY waiting DESC, upstream_id DESC LIMIT %s
-    ) stalled
+    -- Keep the largest groups, each with one job as its sample.
+    SELECT state, task, error_type, error_place, job_count, first_seen, last_seen,
+        groups_in_state, jobs_in_state,
+        coalesce(
+            (
+                -- The newest job of the group. With "=" in place of BETWEEN, the planner would
+                -- see an order by id alone, and might walk the whole primary key to find it.
+                SELECT id FROM jobs_job
+                WHERE state IN ('retryable', 'failed')
+                    AND (state, task) = (ranked.state, ranked.task)
+                    AND error_type = ranked.error_type
+                    AND error_place BETWEEN ranked.error_place AND ranked.error_place
+                ORDER BY error_place DESC, id DESC LIMIT 1
+            ),
+            (
+                -- That finds nothing for a group with no raising line, so take any of its jobs.
+                SELECT id FROM jobs_job
+                WHERE state IN ('retryable', 'failed')
+                    AND (state, task) = (ranked.state, ranked.task)
+                    AND error_type IS NOT DISTINCT FROM ranked.error_type AND error_place IS NULL
+                LIMIT 1
+            )
+        ) AS sample_id
+    FROM ranked WHERE rank <= %(limit)s ORDER BY state, rank
 """
 
 
 @dataclass(frozen=True)
 class FailureGroup:
+    """The jobs of one state and task whose latest error has the same class and raising line."""
+
     state: str
     task: str
     error_type: str | None
@@ -56,27 +65,12 @@ class FailureGroup:
     count: int
     first_seen: datetime | None
     last_seen: datetime | None
-    groups: int  # in this state, shown or not
-    total: int  # jobs in those groups
+    # These two totals include the groups that were too small to be listed.
+    groups_in_state: int
+    jobs_in_state: int
     sample_id: UUID
 
 
-@dataclass(frozen=True)
-class Stall:
-    """A failed job, and how many jobs wait directly for it."""
-
-    id: UUID
-    task: str
-    waiting: int
-    stalls: int  # shown or not
-
-
-def read_failures(limit: int) -> list[FailureGroup]:
-    """The `limit` largest groups of jobs given up, and of those still retrying."""
-    return [FailureGroup(*row) for row in rows(_GROUPS, [limit])]
-
-
-def read_stalls(limit: int) -> list[Stall]:
-    # Statistics from before an outage would have it compare each row with every other.
-    with setting("enable_nestloop", "off"):
-        return [Stall(*row) for row in rows(_STALLED, [limit])]
+def read_failure_groups(limit: int) -> list[FailureGroup]:
+    """The `limit` largest groups of failed jobs, then the `limit` largest of retrying jobs."""
+    return [FailureGroup(*row) for row in fetch_all(_LARGEST_GROUPS, {"limit": limit})]

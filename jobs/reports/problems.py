@@ -1,4 +1,4 @@
-"""Is something wrong? Each answer is a sentence."""
+"""The rules for what counts as a problem, and the sentences that tell an operator about each."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -8,102 +8,125 @@ from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 
 from jobs.models import Pass
-from jobs.reports.clock import between, span
-from jobs.reports.failures import Stall
-from jobs.reports.queues import Queue
-from jobs.reports.reading import number, rows
+from jobs.reports.clock import seconds_between
+from jobs.reports.formatting import format_duration, format_number
+from jobs.reports.queues import QueueReport
+from jobs.reports.sql import fetch_all
 from jobs.reports.workers import WorkerReport
+from jobs.reports.workflows import StalledWorkflow
+from jobs.states import State
 
-LONG_WAIT = 600  # seconds, for a queue that has workers
-OLD_TRANSACTION = 600  # seconds
-LATE_PASS = 600  # seconds
-FAILURES_IN_A_ROW = 2
+# Bursts, long reports and slow passes are normal, so each is a problem only after ten minutes.
+LONG_WAIT_SECONDS = 600
+OLD_TRANSACTION_SECONDS = 600
+LATE_PASS_SECONDS = 600
+# One failure of a maintenance pass may be a lost connection, which its next run makes up for.
+PASS_FAILURES_IN_A_ROW = 2
 
 _OLDEST_TRANSACTION = """
-    SELECT name, extract(epoch FROM statement_timestamp() - began)::float8 FROM (
+    SELECT description, extract(epoch FROM statement_timestamp() - began)::float8 FROM (
+        -- Other sessions that hold vacuum back, because they have a snapshot or have written.
         SELECT concat_ws(', ', 'pid ' || pid, nullif(application_name, ''), usename, state),
             xact_start
         FROM pg_stat_activity
         WHERE datname = current_database() AND backend_type = 'client backend'
             AND pid <> pg_backend_pid() AND (backend_xmin IS NOT NULL OR backend_xid IS NOT NULL)
         UNION ALL
+        -- Transactions that wait for a two-phase commit do the same, though they have no session.
         SELECT 'PREPARE TRANSACTION ' || quote_literal(gid), prepared FROM pg_prepared_xacts
         WHERE database = current_database()
-    ) open(name, began)
-    WHERE began < statement_timestamp() - make_interval(secs => %s) ORDER BY began LIMIT 1
+    ) transactions(description, began)
+    -- The oldest of them, if it is old enough to matter.
+    WHERE began < statement_timestamp() - make_interval(secs => %(seconds)s) ORDER BY began LIMIT 1
 """
 
 
 @dataclass(frozen=True)
 class Problem:
+    """Something that an operator should know about."""
+
     text: str
-    section: str = ""  # of the overview
-    critical: bool = False  # it fails `jobs check`
+    section: str = ""  # The id of the overview's section that has the details.
+    critical: bool = False  # It fails `jobs check`, and shows on the admin's front page.
 
 
-def of_workers(workers: Sequence[WorkerReport]) -> Iterator[Problem]:
-    if all(worker.condition == "stale" for worker in workers):
-        text = _("No worker is running, so no one leads. Start one with “manage.py runworker”.")
+def worker_problems(workers: Sequence[WorkerReport]) -> Iterator[Problem]:
+    if all(worker.condition == "stale" for worker in workers):  # Also true if there are none.
+        text = _(
+            "No worker is running, so jobs, retries and schedules are on hold. "
+            "Start one with “manage.py runworker”."
+        )
         yield Problem(text, "workers", critical=True)
-    elif not any(worker.leads for worker in workers):
-        text = _("No one leads: every worker is stopping, so retries and schedules stand still.")
+    elif not any(worker.is_leader for worker in workers):
+        text = _(
+            "Every worker is shutting down, so there is no leader. "
+            "Jobs, retries and schedules are on hold until another worker starts."
+        )
         yield Problem(text, "workers", critical=True)
     for worker in workers:
         if worker.condition == "stale":
-            text = _("Worker %(name)s is stale: its last heartbeat was %(span)s ago.")
-            yield Problem(text % {"name": worker.name, "span": span(worker.silence)}, "workers")
+            text = _("Worker %(name)s is stale and may have died: no heartbeat for %(duration)s.")
+            values = {"name": worker.name, "duration": format_duration(worker.heartbeat_age)}
+            yield Problem(text % values, "workers")
 
 
-def of_queues(queues: Sequence[Queue]) -> Iterator[Problem]:
+def queue_problems(queues: Sequence[QueueReport]) -> Iterator[Problem]:
     for queue in queues:
         if not queue.backlog:
             continue
+        critical = False
         if queue.pause:
-            cause = _("paused")
-        elif not queue.workers:
-            cause = _("no live worker")
-        elif queue.oldest_wait > LONG_WAIT and queue.drains_in is None:
-            cause = _("not draining")
+            cause = _("The %(queue)s queue is paused.")
+        elif not queue.live_workers:
+            cause = _("No worker is taking jobs from the %(queue)s queue.")
+            # Jobs that only wait for a limit could not start even if there were a worker.
+            critical = bool(queue.counts[State.AVAILABLE])
+        elif queue.oldest_wait > LONG_WAIT_SECONDS and queue.drains_in is None:
+            cause = _(
+                "The %(queue)s queue is not draining: jobs arrive at least as fast as they finish."
+            )
         else:
             continue
-        text = ngettext(
-            "%(queue)s: %(count)s job waiting for %(span)s, %(cause)s.",
-            "%(queue)s: %(count)s jobs waiting for %(span)s, %(cause)s.",
+        backlog = ngettext(
+            "%(count)s job is due, and has waited %(duration)s.",
+            "%(count)s jobs are due, and the oldest has waited %(duration)s.",
             queue.backlog.value,
         )
-        wait = span(round(queue.oldest_wait))
-        values = {"queue": queue.name, "count": queue.backlog, "span": wait, "cause": cause}
-        due = bool(queue.counts["available"]) and not queue.pause
-        yield Problem(text % values, "queues", critical=due and not queue.workers)
+        duration = format_duration(round(queue.oldest_wait))
+        values = {"queue": queue.name, "count": queue.backlog, "duration": duration}
+        yield Problem(f"{cause % values} {backlog % values}", "queues", critical)
 
 
-def of_passes(
+def maintenance_problems(
     passes: Sequence[Pass], leader: WorkerReport | None, now: datetime
 ) -> Iterator[Problem]:
     for row in passes:
-        if row.failures >= FAILURES_IN_A_ROW:
-            text = _("The %(name)s pass has failed %(count)s times in a row.")
-            yield Problem(text % {"name": row.name, "count": number(row.failures)}, "maintenance")
-        elif leader and leader.row.id == row.worker and between(row.next_at, now) > LATE_PASS:
-            text = _("The %(name)s pass seems stuck: it last ran %(span)s ago.")
-            values = {"name": row.name, "span": span(between(row.ran_at, now))}
+        # A pass that last ran under an earlier leader may be late only because no one led since.
+        run_by_leader = leader is not None and leader.row.id == row.worker
+        if row.failures >= PASS_FAILURES_IN_A_ROW:
+            text = _("Maintenance is failing: the %(name)s pass failed %(count)s times in a row.")
+            values = {"name": row.name, "count": format_number(row.failures)}
             yield Problem(text % values, "maintenance")
+        elif run_by_leader and seconds_between(row.next_at, now) > LATE_PASS_SECONDS:
+            text = _("Maintenance seems stuck: the %(name)s pass last ran %(duration)s ago.")
+            duration = format_duration(seconds_between(row.ran_at, now))
+            yield Problem(text % {"name": row.name, "duration": duration}, "maintenance")
 
 
-def of_workflows(stalls: Sequence[Stall]) -> Iterator[Problem]:
-    if stalls:
+def workflow_problems(stalled: Sequence[StalledWorkflow]) -> Iterator[Problem]:
+    if stalled:
         text = ngettext(
-            "A workflow is stalled on %(count)s failed job.",
-            "Workflows are stalled on %(count)s failed jobs.",
-            stalls[0].stalls,
+            "A workflow is stalled: %(count)s job has failed, and other jobs still wait for it.",
+            "Workflows are stalled: %(count)s jobs have failed, and others still wait for them.",
+            stalled[0].total,
         )
-        yield Problem(text % {"count": number(stalls[0].stalls)}, "stalled")
+        yield Problem(text % {"count": format_number(stalled[0].total)}, "stalled")
 
 
-def of_database() -> Iterator[Problem]:
-    for name, age in rows(_OLDEST_TRANSACTION, [OLD_TRANSACTION]):
+def database_problems() -> Iterator[Problem]:
+    for description, age in fetch_all(_OLDEST_TRANSACTION, {"seconds": OLD_TRANSACTION_SECONDS}):
         text = _(
-            "A transaction (%(name)s) has been open for %(span)s. "
-            "It blocks vacuum, which slows the queue down."
+            "A database transaction has been open for %(duration)s (%(description)s). "
+            "Until it ends it blocks vacuum, so dead rows pile up and slow the queue down."
         )
-        yield Problem(text % {"name": name, "span": span(age)})
+        yield Problem(text % {"description": description, "duration": format_duration(age)})

@@ -1,4 +1,4 @@
-"""The recurring tasks in the code, with what the database remembers of them."""
+"""The recurring tasks in the code, each with what the database remembers of its runs."""
 
 from dataclasses import dataclass
 
@@ -7,30 +7,33 @@ from django.utils.translation import gettext as _
 from jobs import registry
 from jobs.models import Job, Schedule
 from jobs.recurrence import Every
-from jobs.reports.clock import span
+from jobs.reports.formatting import format_duration
 
 
 @dataclass(frozen=True)
 class ScheduleReport:
+    """One recurring task, and its latest run."""
+
     task: str
-    recurrence: str
-    row: Schedule | None  # None until a leader has seen the task
-    job: Job | None  # the latest, unless it has been cleaned away
+    recurrence: str  # Such as "every 1 h", or a cron expression.
+    row: Schedule | None  # None until a leader has seen the task.
+    latest_job: Job | None  # None before the first run, and once the cleaner has deleted the job.
 
 
 def read_schedules() -> list[ScheduleReport]:
     tasks = registry.recurring()
-    remembered = Schedule.objects.in_bulk(list(tasks))
-    jobs = Job.objects.in_bulk([row.job_id for row in remembered.values() if row.job_id])
+    rows = Schedule.objects.in_bulk(list(tasks))
+    jobs = Job.objects.in_bulk([row.job_id for row in rows.values() if row.job_id])
     reports = []
     for path, task in sorted(tasks.items()):
-        row = remembered.get(path)
-        job = jobs.get(row.job_id) if row else None
-        reports.append(ScheduleReport(path, _words(registry.options_of(task).recurrence), row, job))
+        row = rows.get(path)
+        recurrence = _describe_recurrence(registry.options_of(task).recurrence)
+        reports.append(ScheduleReport(path, recurrence, row, jobs.get(row.job_id) if row else None))
     return reports
 
 
-def _words(recurrence: object) -> str:
+def _describe_recurrence(recurrence: object) -> str:
     if isinstance(recurrence, Every):
-        return _("every %(span)s") % {"span": span(recurrence.period.total_seconds(), whole=True)}
+        duration = format_duration(recurrence.period.total_seconds(), all_units=True)
+        return _("every %(duration)s") % {"duration": duration}
     return str(recurrence)

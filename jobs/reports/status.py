@@ -1,41 +1,58 @@
-"""The queue at one moment. Each part is read when it is first asked for."""
+"""All the reports in one object, for the overview, `manage.py jobs` and the metrics."""
 
 from functools import cached_property
 
-from jobs.models import Pass
-from jobs.reports import clock, problems
-from jobs.reports.failures import FailureGroup, Stall, read_failures, read_stalls
-from jobs.reports.problems import Problem
-from jobs.reports.queues import Queue, read_queues
-from jobs.reports.reading import without_jit
-from jobs.reports.schedules import ScheduleReport, read_schedules
-from jobs.reports.workers import WorkerReport, read_workers
+from django.utils.translation import ngettext
 
-LISTED = 10
+from jobs.models import Pass
+from jobs.reports.clock import database_now
+from jobs.reports.failures import FailureGroup, read_failure_groups
+from jobs.reports.formatting import format_number
+from jobs.reports.problems import (
+    Problem,
+    database_problems,
+    maintenance_problems,
+    queue_problems,
+    worker_problems,
+    workflow_problems,
+)
+from jobs.reports.queues import QueueReport, read_queues
+from jobs.reports.schedules import ScheduleReport, read_schedules
+from jobs.reports.sql import without_jit
+from jobs.reports.workers import WorkerReport, read_workers
+from jobs.reports.workflows import StalledWorkflow, read_stalled_workflows
+
+MAX_LISTED = 10  # Groups of failures in each state, and stalled workflows.
 
 
 class Status:
+    """The state of the queue, for one request or command.
+
+    Each report is read when it is first used, and then kept. So a caller pays only for what it
+    shows, and needs a new `Status` to see newer data.
+    """
+
     def __init__(self) -> None:
-        self.now = clock.now()
+        self.now = database_now()
 
     @cached_property
     def workers(self) -> list[WorkerReport]:
         return read_workers()
 
     @cached_property
-    def queues(self) -> list[Queue]:
+    def queues(self) -> list[QueueReport]:
         with without_jit():
             return read_queues(self.workers, self.now)
 
     @cached_property
     def failures(self) -> list[FailureGroup]:
         with without_jit():
-            return read_failures(LISTED)
+            return read_failure_groups(MAX_LISTED)
 
     @cached_property
-    def stalls(self) -> list[Stall]:
+    def stalled_workflows(self) -> list[StalledWorkflow]:
         with without_jit():
-            return read_stalls(LISTED)
+            return read_stalled_workflows(MAX_LISTED)
 
     @cached_property
     def passes(self) -> list[Pass]:
@@ -47,25 +64,40 @@ class Status:
 
     @cached_property
     def problems(self) -> list[Problem]:
-        found = [
-            *problems.of_workers(self.workers),
-            *problems.of_queues(self.queues),
-            *problems.of_passes(self.passes, self.leader, self.now),
-            *problems.of_workflows(self.stalls),
-            *problems.of_database(),
+        """Every problem, with the critical ones first."""
+        problems = [
+            *worker_problems(self.workers),
+            *queue_problems(self.queues),
+            *maintenance_problems(self.passes, self.leader, self.now),
+            *workflow_problems(self.stalled_workflows),
+            *database_problems(),
         ]
-        return sorted(found, key=lambda problem: not problem.critical)
+        return sorted(problems, key=lambda problem: not problem.critical)
 
     @property
-    def leader(self) -> WorkerReport | None:
-        return next((worker for worker in self.workers if worker.leads), None)
+    def critical_problems(self) -> list[Problem]:
+        """There is no leader, or due jobs have no live worker.
 
-    @property
-    def alarms(self) -> list[Problem]:
-        """Due jobs have no live worker, or no one leads."""
-        found = [*problems.of_workers(self.workers), *problems.of_queues(self.queues)]
-        return [problem for problem in found if problem.critical]
+        This reads only the workers and the queues, so that the admin's front page stays quick.
+        """
+        problems = [*worker_problems(self.workers), *queue_problems(self.queues)]
+        return [problem for problem in problems if problem.critical]
 
     @property
     def healthy(self) -> bool:
-        return not self.alarms
+        return not self.critical_problems
+
+    @property
+    def healthy_summary(self) -> str:
+        """What to say after "All is well:" or "OK:" when the queue is healthy."""
+        count = sum(worker.condition == "live" for worker in self.workers)
+        text = ngettext(
+            "%(count)s worker is running, and every due job has a worker for its queue.",
+            "%(count)s workers are running, and every due job has a worker for its queue.",
+            count,
+        )
+        return text % {"count": format_number(count)}
+
+    @property
+    def leader(self) -> WorkerReport | None:
+        return next((worker for worker in self.workers if worker.is_leader), None)

@@ -1,4 +1,4 @@
-"""The workers, and who leads."""
+"""The workers that have a row in the database, and which of them is the leader."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -12,32 +12,44 @@ from jobs.states import State
 
 @dataclass
 class WorkerReport:
+    """One worker, as its latest heartbeat describes it.
+
+    A worker is "stale" once its heartbeat has expired, and "stopping" while it shuts down. Only a
+    "live" worker takes jobs, or can be the leader.
+    """
+
     row: Worker
     condition: Literal["live", "stopping", "stale"]
-    silence: float  # seconds since its heartbeat
-    busy: int
-    leads: bool = False
+    heartbeat_age: float  # In seconds.
+    running_jobs: int
+    is_leader: bool = False
 
     @property
     def name(self) -> str:
         return f"{self.row.host}:{self.row.pid}"
 
+    def takes(self, queue: str) -> bool:
+        """Whether it takes jobs from that queue. A worker that names no queue takes from all."""
+        return not self.row.queues or queue in self.row.queues
+
 
 def read_workers() -> list[WorkerReport]:
+    """The workers, oldest first."""
     running = Job.objects.filter(state=State.RUNNING)
-    busy = dict(running.values_list("worker").annotate(count=Count("*")))
-    found = Worker.objects.annotate(
-        silence=Now() - F("heartbeat_at"), stale=Q(expires_at__lte=Now())
+    running_by_worker = dict(running.values_list("worker").annotate(count=Count("*")))
+    rows = Worker.objects.annotate(
+        heartbeat_age=Now() - F("heartbeat_at"), stale=Q(expires_at__lte=Now())
     )
     workers = [
         WorkerReport(
             row,
-            "stale" if row.stale else "stopping" if row.stopping else "live",
-            max(row.silence.total_seconds(), 0),
-            busy.get(row.id, 0),
+            condition="stale" if row.stale else "stopping" if row.stopping else "live",
+            heartbeat_age=max(row.heartbeat_age.total_seconds(), 0),
+            running_jobs=running_by_worker.get(row.id, 0),
         )
-        for row in found.order_by("started_at", "id")
+        for row in rows.order_by("started_at", "id")
     ]
+    # The oldest live worker is the leader.
     if leader := next((worker for worker in workers if worker.condition == "live"), None):
-        leader.leads = True
+        leader.is_leader = True
     return workers

@@ -1,4 +1,8 @@
-"""For the queue's admin pages. Django loads this with or without its admin."""
+"""Tags and filters for the queue's admin pages.
+
+Django imports every tag library, even in a project that has no admin. So this module must not
+import `jobs.admin` until a tag needs it.
+"""
 
 import re
 from datetime import datetime
@@ -14,18 +18,22 @@ from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString, mark_safe
 from django.utils.translation import gettext as _
 
-from jobs.reports import clock, reading
+from jobs.reports.clock import as_aware, seconds_between
+from jobs.reports.formatting import format_duration, format_number
 from jobs.reports.status import Status
 from jobs.states import State
 
 register = template.Library()
-register.filter("span", clock.span)
-register.filter("number", reading.number)
+register.filter("duration", format_duration)
+register.filter("number", format_number)
 
-_FRAME = re.compile(r'[ |]*File "(.*)", line \d+')
+# Bars may precede a frame, inside an exception group.
+_TRACEBACK_FRAME = re.compile(r'[ |]*File "(?P<file>.*)", line \d+')
+_LIBRARY_FILE = re.compile(r"-packages/|/lib/python|^<")
+_TRACEBACK_HEADINGS = ("Traceback ", "During handling ", "The above exception ")
 
 
-def _lists_jobs(context: RequestContext) -> bool:
+def _can_list_jobs(context: RequestContext) -> bool:
     """Whether this admin site has the list of jobs, and the user may view it."""
     apps = [app for app in context.get("app_list") or [] if app["app_label"] == "jobs"]
     return any(model["object_name"] == "Job" for app in apps for model in app["models"])
@@ -33,60 +41,66 @@ def _lists_jobs(context: RequestContext) -> bool:
 
 @register.simple_tag(takes_context=True)
 def jobs_overview(context: RequestContext) -> str:
-    from jobs.admin.overview import overview
+    """The overview's HTML, or nothing if the user may not see it."""
+    from jobs.admin.overview import overview_context
 
-    if not _lists_jobs(context):
+    if not _can_list_jobs(context):
         return ""
-    return render_to_string("admin/jobs/overview.html", overview(context.request), context.request)
+    request = context.request
+    return render_to_string("admin/jobs/overview.html", overview_context(request), request)
 
 
 @register.simple_tag(takes_context=True)
-def jobs_alarms(context: RequestContext) -> list[str]:
-    """For the admin's front page, which must open whatever state the queue is in."""
-    if not _lists_jobs(context):
+def jobs_critical_problems(context: RequestContext) -> list[str]:
+    """Sentences for the admin's front page, which must open even if the queue cannot be read."""
+    if not _can_list_jobs(context):
         return []
     try:
-        return [problem.text for problem in Status().alarms]
+        return [problem.text for problem in Status().critical_problems]
     except DatabaseError:
-        return [_("The queue cannot be read. Is its database up, and migrated?")]
+        return [_("The queue cannot be read. Check that its database is running and migrated.")]
 
 
 @register.simple_tag
 def breadcrumbs_are_a_list() -> bool:
+    """The admin's breadcrumbs are an <ol> from Django 6.1 on, and a <div> before that."""
     return django.VERSION >= (6, 1)
 
 
 @register.filter
-def relative(moment: datetime | None, now: datetime) -> str:
-    """Such as "5 min ago", with the exact time as its tooltip."""
+def relative_time(moment: datetime | None, now: datetime) -> str:
+    """Such as "5 min ago" or "in 2 h", with the exact time as its tooltip."""
     if moment is None:
         return ""
-    seconds = round(clock.between(moment, now))
-    if abs(seconds) >= 100:
+    seconds = round(seconds_between(moment, now))
+    if abs(seconds) >= 100:  # From here on, whole minutes are precise enough.
         seconds = round(seconds / 60) * 60
-    words = _("%(span)s ago") if seconds > 0 else _("in %(span)s") if seconds else _("now")
-    text = words % {"span": clock.span(abs(seconds))}
-    iso = clock.aware(moment).isoformat()
-    return format_html('<time datetime="{}" title="{}">{}</time>', iso, exact(moment), text)
+    if seconds:
+        phrase = _("%(duration)s ago") if seconds > 0 else _("in %(duration)s")
+        text = phrase % {"duration": format_duration(abs(seconds))}
+    else:
+        text = _("just now")
+    iso = as_aware(moment).isoformat()
+    return format_html('<time datetime="{}" title="{}">{}</time>', iso, exact_time(moment), text)
 
 
 @register.filter
-def exact(moment: datetime) -> str:
+def exact_time(moment: datetime) -> str:
     try:
-        local = timezone.localtime(clock.aware(moment))
-    except OverflowError:  # At the very end of year 9999.
+        local = timezone.localtime(as_aware(moment))
+    except OverflowError:  # In the local zone, the end of the year 9999 may be in the year 10000.
         local = moment
     return local.strftime("%Y-%m-%d %H:%M:%S %Z")
 
 
 @register.filter
-def until(start: datetime | None, end: datetime) -> str:
-    return clock.span(clock.between(start, end)) if start else ""
+def duration_until(start: datetime | None, end: datetime) -> str:
+    return format_duration(seconds_between(start, end)) if start else ""
 
 
 @register.filter
 def is_after(moment: datetime, now: datetime) -> bool:
-    return clock.between(now, moment) > 0
+    return seconds_between(now, moment) > 0
 
 
 @register.filter
@@ -95,34 +109,38 @@ def state_label(state: str) -> str:
 
 
 @register.filter
-def rate(value: float) -> str:
-    return reading.number(value) if value >= 10 or not value else f"{max(value, 0.1):.1f}"
+def rate(per_minute: float) -> str:
+    """A rate below 10 gets one decimal, and shows as 0 only if it really is 0."""
+    if per_minute >= 10 or not per_minute:
+        return format_number(per_minute)
+    return f"{max(per_minute, 0.1):.1f}"
 
 
 @register.filter
-def last_name(path: str | None) -> str:
+def without_module(path: str | None) -> str:
+    """The last part of a dotted path: "ValueError" for "builtins.ValueError"."""
     return (path or "").rpartition(".")[2]
 
 
 @register.filter
-def dotted(path: str) -> SafeString:
-    """A path that stresses its last name, and may break after a dot."""
+def dotted_path(path: str) -> SafeString:
+    """A dotted path with its module dimmed. A long one can wrap after any dot."""
     *modules, name = path.split(".")
-    start = format_html_join("", "{}.<wbr>", ((module,) for module in modules))
-    return format_html('<span class="jobs-module">{}</span>{}', start, name)
+    prefix = format_html_join("", "{}.<wbr>", ((module,) for module in modules))
+    return format_html('<span class="jobs-module">{}</span>{}', prefix, name)
 
 
 @register.filter
-def traceback(text: str) -> SafeString:
-    """Dims the frames of libraries, and stresses the lines that name an exception."""
+def highlight_traceback(text: str) -> SafeString:
+    """Dims the frames of libraries, and highlights the project's frames and the exceptions."""
     lines = []
-    kind = ""
+    style = ""  # An indented line of source code keeps the style of the frame above it.
     for line in text.splitlines():
-        if frame := _FRAME.match(line):
-            kind = "library" if re.search(r"-packages/|/lib/python|^<", frame[1]) else "own"
+        if frame := _TRACEBACK_FRAME.match(line):
+            style = "library" if _LIBRARY_FILE.search(frame["file"]) else "own"
         elif not line.startswith(" "):
-            joint = line.startswith(("Traceback ", "During handling ", "The above exception "))
-            kind = "library" if joint else "raised"
+            style = "library" if line.startswith(_TRACEBACK_HEADINGS) else "raised"
+        # A phone hides the lines of ^^^, which point at nothing once the code above has wrapped.
         carets = " carets" if "^" in line and not line.strip(" ~^") else ""
-        lines.append(f'<span class="{kind}{carets}">{escape(line)}\n</span>')
+        lines.append(f'<span class="{style}{carets}">{escape(line)}\n</span>')
     return mark_safe("".join(lines))

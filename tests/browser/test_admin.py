@@ -97,7 +97,7 @@ def found(page):
     """The table of a search's results. On a busy machine, a search can run out of time."""
     while not page.locator("#result_list").count():
         with page.expect_navigation():
-            page.get_by_role("link", name="go on with older jobs").click()
+            page.get_by_role("link", name="continue with older jobs").click()
     return page.locator("#result_list")
 
 
@@ -108,9 +108,11 @@ def test_the_operator_sees_that_no_worker_runs_and_then_that_one_does(site, sign
     expect(page.get_by_role("alert")).to_contain_text("No worker is running")
     page.get_by_role("link", name="Open the overview of jobs").click()
     health = page.locator("#health")
-    expect(health).to_contain_text(re.compile(r"emails: 20 jobs waiting for 1 h.*, no live worker"))
+    expect(health).to_contain_text(
+        re.compile(r"No worker .* emails queue. 20 jobs are due, .* waited 1 h")
+    )
     site.worker()
-    expect(health).to_contain_text("every due job has a live worker", timeout=90_000)
+    expect(health).to_contain_text("All is well: 1 worker is running", timeout=90_000)
     expect(page.locator("#workers")).to_contain_text("leader")
 
 

@@ -71,7 +71,7 @@ def test_under_an_old_snapshot_jobs_flow_and_the_admin_names_it(
 
     name = f"pid {other.info.backend_pid},"
     assert name not in admin_client.get("/admin/jobs/").text
-    monkeypatch.setattr(problems, "OLD_TRANSACTION", 0)
+    monkeypatch.setattr(problems, "OLD_TRANSACTION_SECONDS", 0)
     assert name in admin_client.get("/admin/jobs/").text
 
 

@@ -1,4 +1,4 @@
-"""The admin's figures and buttons, for a terminal."""
+"""`manage.py jobs`: the admin's overview and its main buttons, for a terminal or a script."""
 
 import json
 from argparse import ArgumentParser
@@ -15,111 +15,133 @@ from jobs import control
 from jobs.database import queue_alias
 from jobs.models import ApiKey, Job
 from jobs.models.api import task_paths
-from jobs.reports.plain import as_data, as_text, printable
+from jobs.reports.json_data import status_as_data
 from jobs.reports.status import Status
+from jobs.reports.text import escape_unprintable, status_as_text
 
-KEY_HELP = (
-    "Print a new API key, once. It is for your own integrations, not for your users: "
-    "whoever holds it can submit jobs without signing in."
-)
+SUBCOMMANDS = {
+    "status": "Show the queue's problems, and its queues, failures, workers and schedules.",
+    "check": (
+        "Exit with 1 if no live worker is running, if a queue has due jobs but no live worker, "
+        "or if the database cannot be read. Other problems are printed as warnings."
+    ),
+    "retry": "Run failed or cancelled jobs again, or run scheduled or retryable jobs now.",
+    "cancel": "Cancel jobs that have not finished. A running job is told to stop.",
+    "pause": "Stop workers from starting a queue's jobs. Jobs that are already running finish.",
+    "resume": "Let workers start a paused queue's jobs again.",
+    "apikey": (
+        "Create an API key and print it. It cannot be shown again. Keys are for your own "
+        "integrations, not for your users: anyone who has one can submit jobs without signing in."
+    ),
+}
 
 
 class Command(BaseCommand):
+    """Each subcommand is handled by the method `_handle_<its name>`."""
+
     help = "Inspect and control the job queue."
-    # Their warnings would drown the output of a probe, or of `apikey`.
+    # Warnings from the system checks would bury the output of `check`, or the key from `apikey`.
     requires_system_checks = []
 
     def add_arguments(self, parser: ArgumentParser) -> None:
-        commands = parser.add_subparsers(dest="command", required=True)
-
-        def add(name: str, text: str) -> ArgumentParser:
-            return commands.add_parser(name, help=text, description=text)
-
-        status = add("status", "Show problems, queues, failures, workers and schedules.")
-        status.add_argument("--json", action="store_true", help="Print JSON.")
-        add("check", "Exit with 1 when due jobs have no live worker, or no one leads.")
-        add("retry", "Run jobs again, or now.").add_argument("ids", nargs="+", metavar="ID")
-        add("cancel", "Cancel or stop jobs.").add_argument("ids", nargs="+", metavar="ID")
-        add("pause", "Start no more jobs of a queue.").add_argument("queue", metavar="QUEUE")
-        add("resume", "Undo a pause.").add_argument("queue", metavar="QUEUE")
-        key = add("apikey", KEY_HELP)
-        key.add_argument("name", metavar="NAME")
-        key.add_argument(
-            "--task", action="append", metavar="PATH", help="Allow only this task. Repeatable."
+        subparsers = parser.add_subparsers(dest="command", required=True)
+        parsers = {
+            name: subparsers.add_parser(name, help=text, description=text)
+            for name, text in SUBCOMMANDS.items()
+        }
+        parsers["status"].add_argument(
+            "--json", action="store_true", help="Print JSON instead of tables."
+        )
+        for name in ("retry", "cancel"):
+            parsers[name].add_argument("ids", nargs="+", metavar="ID", help="A job's id.")
+        for name in ("pause", "resume"):
+            parsers[name].add_argument("queue", metavar="QUEUE", help="The queue's name.")
+        parsers["apikey"].add_argument(
+            "name", metavar="NAME", help="A name by which to recognise the key in the admin."
+        )
+        parsers["apikey"].add_argument(
+            "--task",
+            action="append",
+            metavar="PATH",
+            help="Limit the key to the task with this dotted path. Repeat it to allow several.",
         )
 
     def handle(self, *args: Any, **options: Any) -> None:
         try:
-            getattr(self, f"_{options['command']}")(options)
+            getattr(self, f"_handle_{options['command']}")(options)
         except (OperationalError, ProgrammingError) as error:
             cause = str(error).partition("\n")[0]
-            text = f"The queue cannot be read. Is its database up, and migrated? {cause}"
-            raise CommandError(text) from error
+            raise CommandError(
+                "The queue cannot be read. Check that its database is running and migrated. "
+                f"The error was: {cause}"
+            ) from error
         except ValidationError as error:
             raise CommandError(" ".join(error.messages)) from None
 
-    def _status(self, options: dict[str, Any]) -> None:
+    def _handle_status(self, options: dict[str, Any]) -> None:
         if options["json"]:
-            self.stdout.write(json.dumps(as_data(Status()), cls=DjangoJSONEncoder, indent=2))
+            self.stdout.write(json.dumps(status_as_data(Status()), cls=DjangoJSONEncoder, indent=2))
         else:
-            self.stdout.write(as_text(Status()))
+            self.stdout.write(status_as_text(Status()))
 
-    def _check(self, options: dict[str, Any]) -> None:
+    def _handle_check(self, options: dict[str, Any]) -> None:
         status = Status()
         for problem in status.problems:
             if not problem.critical:
-                self.stdout.write(f"Warning: {printable(problem.text)}")
-        if not status.healthy:
-            raise CommandError("\n".join(printable(problem.text) for problem in status.alarms))
-        self.stdout.write("OK: a worker leads, and every due job has a live worker.")
+                self.stdout.write(f"Warning: {escape_unprintable(problem.text)}")
+        if critical := status.critical_problems:
+            raise CommandError("\n".join(escape_unprintable(problem.text) for problem in critical))
+        self.stdout.write(f"OK: {status.healthy_summary}")
 
-    def _retry(self, options: dict[str, Any]) -> None:
-        self._change(options["ids"], control.retry, "retried")
+    def _handle_retry(self, options: dict[str, Any]) -> None:
+        self._change_jobs(options["ids"], control.retry, "retried")
 
-    def _cancel(self, options: dict[str, Any]) -> None:
-        self._change(options["ids"], control.cancel, "cancelled")
+    def _handle_cancel(self, options: dict[str, Any]) -> None:
+        self._change_jobs(options["ids"], control.cancel, "cancelled")
 
-    def _change(self, ids: list[str], change: Callable[[str], bool], done: str) -> None:
-        """Does what it can, and then names the rest."""
-        faults = []
-        for given in dict.fromkeys(ids):
+    def _change_jobs(self, ids: list[str], change: Callable[[str], bool], verb: str) -> None:
+        """Changes every job that it can, and only then fails, with a line for each of the rest."""
+        errors = []
+        for text in dict.fromkeys(ids):
             try:
-                job_id = UUID(given.strip(" \t\r\n,"))
+                job_id = UUID(text.strip(" \t\r\n,"))  # Ids are often pasted from a list.
             except ValueError:
-                faults.append(f"{given!r} is not a job's id.")
+                errors.append(f"{text!r} is not a valid job id.")
                 continue
-            took = change(str(job_id))
+            changed = change(str(job_id))
             state = Job.objects.filter(id=job_id).values_list("state", flat=True).first()
-            if took:
-                stopping = done == "cancelled" and state == "running"
-                self.stdout.write(f"{job_id} {'told to stop' if stopping else done}")
+            if changed:
+                stopping = verb == "cancelled" and state == "running"
+                self.stdout.write(f"{job_id} {'told to stop' if stopping else verb}")
             elif state:
-                faults.append(f"{job_id} cannot be {done}: it is {state}.")
+                errors.append(f"{job_id} cannot be {verb}, because its state is {state}.")
             else:
-                faults.append(f"There is no job {job_id}.")
-        if faults:
-            raise CommandError("\n".join(faults))
+                errors.append(f"There is no job {job_id}.")
+        if errors:
+            raise CommandError("\n".join(errors))
 
-    def _pause(self, options: dict[str, Any]) -> None:
+    def _handle_pause(self, options: dict[str, Any]) -> None:
         queue = options["queue"]
         known = queue in {report.name for report in Status().queues}
         try:
             control.pause_as(queue, "manage.py")
         except ValueError as error:
             raise CommandError(error) from None
-        self.stdout.write(f"Paused {queue!r}." + ("" if known else " It has had no jobs so far."))
+        warning = "" if known else " This queue has had no jobs so far, so check its spelling."
+        self.stdout.write(f"Paused {queue!r}.{warning}")
 
-    def _resume(self, options: dict[str, Any]) -> None:
+    def _handle_resume(self, options: dict[str, Any]) -> None:
         queue = options["queue"]
-        paused = queue in {report.name for report in Status().queues if report.pause}
-        if paused:
+        if queue in {report.name for report in Status().queues if report.pause}:
             control.resume(queue)
-        self.stdout.write(f"Resumed {queue!r}." if paused else f"{queue!r} was not paused.")
+            self.stdout.write(f"Resumed {queue!r}.")
+        else:
+            self.stdout.write(f"{queue!r} was not paused, so nothing was changed.")
 
-    def _apikey(self, options: dict[str, Any]) -> None:
+    def _handle_apikey(self, options: dict[str, Any]) -> None:
         row = ApiKey(name=options["name"].strip(), tasks=task_paths(options["task"] or []))
         if not 0 < len(row.name) <= 100 or not row.name.isprintable():
-            raise CommandError("NAME must be from 1 to 100 printable characters.")
+            raise CommandError("NAME must have from 1 to 100 characters, all of them printable.")
         key = row.generate()
         row.save(using=queue_alias())
         self.stdout.write(key)

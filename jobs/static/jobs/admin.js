@@ -1,23 +1,26 @@
-// The pages work without this. It refreshes them, and saves a few clicks.
+// Refreshes the queue's admin pages, and saves a few clicks. They also work without this script.
 "use strict";
 {
-  const INTERVAL = 5000;
+  const REFRESH_MS = 5000;
   const one = (selector, root = document) => root.querySelector(selector);
   const all = (selector, root = document) => [...root.querySelectorAll(selector)];
 
-  // Refreshing
+  // Refreshing. The page is fetched again, and its [data-live] part is swapped in for as long as
+  // that part also has [data-refresh].
 
   const toggle = one("[data-refreshing]");
   const FOCUSABLE = "a, button, summary";
-  let pressed = false;
-  addEventListener("pointerdown", () => (pressed = true));
+  let pointerIsDown = false;
+  addEventListener("pointerdown", () => (pointerIsDown = true));
   for (const name of ["pointerup", "pointercancel", "contextmenu"]) {
-    addEventListener(name, () => (pressed = false));
+    addEventListener(name, () => (pointerIsDown = false));
   }
-  const inUse = () => pressed || !getSelection().isCollapsed;
+  // Swapping the page now would swallow a click, or drop the text that the user has selected.
+  const userIsBusy = () => pointerIsDown || !getSelection().isCollapsed;
 
-  // What a control does, so that the focus never moves to a button that does something else.
-  const purpose = (control) =>
+  // Identifies a control by what it does. After a refresh, the focus returns to the control with the
+  // same identity, and never to another job's button that has moved into its place.
+  const identity = (control) =>
     [
       control.getAttribute("href"),
       control.form?.getAttribute("action"),
@@ -27,17 +30,18 @@
       control.closest("section")?.id,
     ].join(" ");
 
-  function replace(old, fresh) {
+  // Keeps what the user has opened, scrolled and focused.
+  function swap(old, fresh) {
     const open = new Map(all("details", old).map((details) => [details.dataset.key, details.open]));
     for (const details of all("details", fresh)) {
       details.open = open.get(details.dataset.key) ?? details.open;
     }
-    const focused = old.contains(document.activeElement) && purpose(document.activeElement);
+    const focused = old.contains(document.activeElement) && identity(document.activeElement);
     const scrolled = all(".jobs-panel", old).map((panel) => panel.scrollLeft);
     old.replaceWith(fresh);
     all(".jobs-panel", fresh).forEach((panel, index) => (panel.scrollLeft = scrolled[index] ?? 0));
     all(FOCUSABLE, fresh)
-      .find((control) => purpose(control) === focused)
+      .find((control) => identity(control) === focused)
       ?.focus({ preventScroll: true });
   }
 
@@ -51,20 +55,20 @@
         const page = new DOMParser().parseFromString(await response.text(), "text/html");
         fresh = response.ok && one("[data-live]", page);
       } catch {
-        // Said below.
+        // `fresh` stays null, so the next line shows the notice that the page is out of date.
       }
       one("[data-refresh-failed]").hidden = Boolean(fresh);
-      if (fresh && !inUse()) replace(old, fresh);
+      if (fresh && !userIsBusy()) swap(old, fresh);
     }
-    setTimeout(refresh, INTERVAL);
+    setTimeout(refresh, REFRESH_MS);
   }
 
   if (toggle) toggle.parentElement.hidden = false;
-  setTimeout(refresh, INTERVAL);
+  setTimeout(refresh, REFRESH_MS);
 
-  // The list
+  // The list of jobs: its checkboxes, and its menus, which apply a filter as soon as they change.
 
-  function showSelection() {
+  function updateSelectionControls() {
     const boxes = all("input[type=checkbox][name=job]");
     const count = boxes.filter((box) => box.checked).length;
     for (const button of all("[data-needs-selection]")) button.disabled = !count;
@@ -74,7 +78,7 @@
     }
   }
 
-  // Arrow keys change a closed menu at each step, so with them only Enter submits.
+  // Each press of an arrow key changes a closed menu, so a keyboard user submits with Enter instead.
   let byKeyboard = false;
   addEventListener("pointerdown", () => (byKeyboard = false));
   addEventListener("keydown", ({ key, target }) => {
@@ -86,11 +90,10 @@
     if (target.matches("[data-select-all]")) {
       for (const box of all("input[name=job]")) box.checked = target.checked;
     }
-    showSelection();
+    updateSelectionControls();
   });
-  addEventListener("pageshow", showSelection);
+  addEventListener("pageshow", updateSelectionControls);
 
-  // A bulk action that takes several requests
-
+  // A bulk action that needs another request posts its own form, so no one has to press Continue.
   one("[data-continues]")?.requestSubmit();
 }

@@ -8,7 +8,8 @@ from django.test import Client
 from django.utils.html import strip_tags
 
 from jobs import registry, task
-from jobs.admin import bulk, listing
+from jobs.admin import job_list
+from jobs.admin.actions import bulk
 
 OVERVIEW, LIST, BULK = "/admin/jobs/", "/admin/jobs/job/", "/admin/jobs/job/bulk/"
 
@@ -31,7 +32,7 @@ def words(response, section=None):
 
 
 def listed(response):
-    return [shown.job.id for shown in response.context_data.get("rows", [])]
+    return [presenter.job.id for presenter in response.context_data.get("rows", [])]
 
 
 def page_of(job):
@@ -47,8 +48,9 @@ def submit_form(client, response, **options):
 
 
 @pytest.fixture(autouse=True)
-def patience(monkeypatch):
-    monkeypatch.setattr(listing, "SEARCH_SECONDS", 60)
+def generous_time_limits(monkeypatch):
+    """A busy machine must not make a search or a bulk action stop early."""
+    monkeypatch.setattr(job_list, "SEARCH_SECONDS", 60)
     monkeypatch.setattr(bulk, "SECONDS_TO_SEARCH", 60)
     monkeypatch.setattr(bulk, "SECONDS_TO_ACT", 60)
 

@@ -4,7 +4,7 @@ from django.db import connection
 from django.test import Client
 
 from jobs import control
-from jobs.admin import bulk
+from jobs.admin.actions import bulk
 from jobs.models import ApiKey, Job, Pause, Schedule
 from jobs.models.api import digest
 from tests.jobs.admin.conftest import BULK, LIST, OVERVIEW, page_of, staff, submit_form, words
@@ -86,7 +86,7 @@ def test_not_even_a_superuser_can_add_edit_or_delete_a_job(admin_client):
         ("failed", "retry", "available", "will run again", "Retried."),
         ("scheduled", "cancel", "cancelled", "was cancelled", "Cancelled."),
         ("running", "cancel", "running", "told to stop", "Stopped."),
-        ("completed", "retry", "completed", "Nothing was changed: the job is completed", None),
+        ("completed", "retry", "completed", "because the job's state is “completed”", None),
     ],
 )
 def test_one_job_is_acted_on_and_logged(operator, state, action, after, message, logged):
@@ -158,17 +158,17 @@ class TestBulk:
         assert "user_id" not in entries()[0][1]
 
     @pytest.mark.parametrize("query", ["", "q=boom"])
-    @pytest.mark.parametrize("limit", [("JOBS_A_REQUEST", 4), ("SECONDS_TO_ACT", 0)])
+    @pytest.mark.parametrize("limit", [("MAX_JOBS_PER_REQUEST", 4), ("SECONDS_TO_ACT", 0)])
     def test_long_work_goes_on_over_requests_and_meets_no_job_twice(
         self, operator, monkeypatch, limit, query
     ):
-        monkeypatch.setattr(bulk, "BATCH", 4)
+        monkeypatch.setattr(bulk, "BATCH_SIZE", 4)
         monkeypatch.setattr(bulk, *limit)
         make_jobs(10, "failed")
         page = operator.post(f"{BULK}?{query}", {"action": "retry-all"})
         for done in (4, 8):
             page = submit_form(operator, page)
-            assert f"{done} so far" in words(page)
+            assert f"done so far: {done}." in words(page)
             Job.objects.update(state="failed")
         assert "Retried 10 jobs." in words(submit_form(operator, page, follow=True))
 
@@ -181,7 +181,7 @@ class TestBulk:
             return retry(ids)
 
         monkeypatch.setitem(connection.settings_dict, "ATOMIC_REQUESTS", True)
-        monkeypatch.setattr(bulk, "BATCH", 2)
+        monkeypatch.setattr(bulk, "BATCH_SIZE", 2)
         monkeypatch.setattr(control, "retry_many", once)
         jobs = make_jobs(3, "failed")
         with pytest.raises(RuntimeError):

@@ -4,9 +4,9 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from jobs.admin import detail, listing
+from jobs.admin import job_detail, job_list
+from jobs.admin.queries import search, selection
 from jobs.models import Job
-from jobs.reports import search, selection
 from tests.jobs.admin.conftest import LIST, OVERVIEW, listed, page_of, words
 from tests.jobs.admin.rows import (
     ago,
@@ -25,11 +25,11 @@ def every_page(client, query):
     while query is not None:
         response = client.get(f"{LIST}?{query}")
         ids += listed(response)
-        query = response.context_data["older"]
+        query = response.context_data["older_query"]
     return ids
 
 
-def test_a_row_shows_arguments_state_attempts_next_try_and_error(viewer):
+def test_a_row_shows_arguments_state_attempts_next_attempt_and_error(viewer):
     make_job(
         "retryable", args=[4711], kwargs={"to": "é"}, attempt=3, failures=3, run_at=ago(hours=-2)
     )
@@ -86,7 +86,7 @@ def test_a_filter_that_is_not_understood_is_an_error_and_lists_nothing(viewer, q
 
 @pytest.mark.parametrize("sampled", [False, True])
 def test_paging_meets_each_job_once_even_when_the_count_is_estimated(viewer, monkeypatch, sampled):
-    monkeypatch.setattr(listing, "PAGE", 100)
+    monkeypatch.setattr(job_list, "PAGE_SIZE", 100)
     if sampled:
         monkeypatch.setattr(selection, "sample_percent", lambda pages=0: 60)
         monkeypatch.setattr(selection, "EXACT_UP_TO", 10)
@@ -167,9 +167,9 @@ class TestSearch:
         assert find("order=4711") == {job.id}
 
     def test_every_match_is_met_once_across_windows_chunks_and_pages(self, viewer, monkeypatch):
-        monkeypatch.setattr(search, "_SMALLEST_WINDOW", 7)
-        monkeypatch.setattr(search, "_CHUNK", 5)
-        monkeypatch.setattr(listing, "SEARCH_COUNTS_UP_TO", 60)
+        monkeypatch.setattr(search, "MIN_WINDOW", 7)
+        monkeypatch.setattr(search, "CANDIDATES_PER_QUERY", 5)
+        monkeypatch.setattr(job_list, "SEARCH_COUNTS_UP_TO", 60)
         wanted = []
         for count in (1, 70, 3, 40):
             wanted += make_jobs(count, args=[4711])
@@ -179,15 +179,15 @@ class TestSearch:
 
     def test_a_search_that_runs_out_of_time_says_how_to_narrow_it(self, viewer, monkeypatch):
         def slowly(before, size):
-            search.rows("SELECT pg_sleep(600)")
+            search.fetch_all("SELECT pg_sleep(600)")
 
         make_job(args=[4711])
-        monkeypatch.setattr(listing, "SEARCH_SECONDS", 0.05)
-        monkeypatch.setattr(search, "_window_end", slowly)
+        monkeypatch.setattr(job_list, "SEARCH_SECONDS", 0.05)
+        monkeypatch.setattr(search, "_window_floor", slowly)
         text = words(viewer.get(f"{LIST}?q=4711"))
         assert "Narrow it by state, queue or task" in text
         assert "No job matches" not in text
-        assert search.rows("SHOW statement_timeout") == [("0",)]
+        assert search.fetch_all("SHOW statement_timeout") == [("0",)]
 
 
 class TestJobPage:
@@ -212,7 +212,7 @@ class TestJobPage:
         assert words(response, "result") == 'Result {"sent": 3}'
 
     def test_many_attempts_come_in_pages(self, viewer, monkeypatch):
-        monkeypatch.setattr(detail, "ATTEMPTS_A_PAGE", 2)
+        monkeypatch.setattr(job_detail, "ATTEMPTS_PER_PAGE", 2)
         job = make_job("failed", attempt=3)
         for number in (1, 2, 3):
             make_attempt(job, number, f"Trace {number}")
@@ -227,16 +227,16 @@ class TestJobPage:
             assert "List all 25" in words(viewer.get(page_of(failed)), "waits_for")
         assert len(queries) <= 14
         response = viewer.get(page_of(jobs[0]))
-        assert "It waits for 1 other job." in words(response)
-        assert f"a.broken failed {done.id} no longer kept" in words(response, "awaited_by")
+        assert "This job is waiting for 1 upstream job." in words(response)
+        assert f"a.broken failed {done.id} deleted" in words(response, "awaited_by")
         assert len(listed(viewer.get(LIST, {"waits_for": failed.id}))) == 25
         assert listed(viewer.get(LIST, {"awaited_by": jobs[0].id})) == [failed.id]
 
     def test_it_names_the_limit_that_holds_a_job(self, viewer):
         job = make_job("waiting", limit_key="k", max_running=2, rate_count=100, rate_seconds=60)
         text = words(viewer.get(page_of(job)))
-        assert "waits for a place under its limit" in text
-        assert "Limit 2 at once Rate limit 100 in 1 min" in text
+        assert "waiting until its limit lets another job start" in text
+        assert "Limit 2 running at once Rate limit 100 started in 1 min" in text
 
     def test_a_task_that_is_gone_is_still_shown(self, viewer):
         text = words(viewer.get(page_of(make_job(task="gone.task", args=["kept"]))))

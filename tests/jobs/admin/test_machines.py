@@ -21,12 +21,15 @@ def jobs(*arguments):
     return output.getvalue()
 
 
-def test_status_gives_the_overviews_figures_as_text_and_as_json(schedules):
+def test_status_gives_the_overviews_numbers_as_text_and_as_json(schedules):
     make_worker("web-1", 7, queues=["default"])
     make_jobs(3, queue="emails", at=ago(hours=1))
     make_jobs(2, "failed", error_place="a:1\n\x1b[2J")
     text = jobs("status")
-    assert text.startswith("! emails: 3 jobs waiting for 1 h, no live worker.\n")
+    assert text.startswith(
+        "! No worker is taking jobs from the emails queue. "
+        "3 jobs are due, and the oldest has waited 1 h.\n"
+    )
     assert re.search(r"^emails +0 +0 +3 +0 +0 +0 +0 +0 +1 h +not draining$", text, re.MULTILINE)
     assert re.search(r"^web-1:7 +default +0 of 4 .* leader$", text, re.MULTILINE)
     assert r"a:1\n\x1b[2J" in text
@@ -40,16 +43,16 @@ def test_status_gives_the_overviews_figures_as_text_and_as_json(schedules):
 
 
 def test_check_fails_without_a_leader_and_for_due_jobs_without_a_worker():
-    with pytest.raises(CommandError, match="no one leads"):
+    with pytest.raises(CommandError, match="No worker is running"):
         jobs("check")
     make_worker(queues=["default"])
     make_job("scheduled", queue="emails")
     assert jobs("check").startswith("OK")
     make_job(queue="emails")
-    with pytest.raises(CommandError, match=r"emails: 1 job .* no live worker"):
+    with pytest.raises(CommandError, match=r"No worker .* emails queue. 1 job is due"):
         jobs("check")
     jobs("pause", "emails")
-    assert re.match(r"Warning: emails: .* paused.\nOK", jobs("check"))
+    assert re.match(r"Warning: The emails queue is paused. .*\nOK", jobs("check"))
 
 
 def test_check_exits_with_1_until_a_real_worker_runs_and_when_the_database_is_away(workers):
@@ -67,8 +70,8 @@ def test_retry_and_cancel_do_what_they_can_and_name_the_rest():
     with pytest.raises(CommandError) as error:
         jobs("retry", "oops", done.id, missing, f"{failed.id},\r".upper())
     assert str(error.value).splitlines() == [
-        "'oops' is not a job's id.",
-        f"{done.id} cannot be retried: it is completed.",
+        "'oops' is not a valid job id.",
+        f"{done.id} cannot be retried, because its state is completed.",
         f"There is no job {missing}.",
     ]
     assert Job.objects.get(id=failed.id).state == "available"
@@ -95,7 +98,7 @@ def test_apikey_prints_the_key_alone_and_refuses_bad_input():
     assert ApiKey.objects.get().name == "CRM"
 
 
-def test_metrics_parse_and_hold_the_same_figures(client):
+def test_metrics_parse_and_hold_the_same_numbers(client):
     odd = 'a"b\\c'
     make_worker(queues=["default"])
     make_jobs(3, queue=odd, at=ago(hours=1))

@@ -10,7 +10,7 @@ from django.utils import timezone
 from jobs import cancel, control
 from jobs.models import Job, Minute, Pass, Schedule
 from jobs.reports import problems, queues
-from jobs.reports.clock import span
+from jobs.reports.formatting import format_duration
 from jobs.reports.status import Status
 from tests.jobs.admin.conftest import LIST, OVERVIEW, page_of, submit_form, words
 from tests.jobs.admin.rows import ago, make_dependent, make_job, make_jobs, make_worker
@@ -19,7 +19,7 @@ from tests.project import tasks
 pytestmark = pytest.mark.django_db
 
 
-def sentences():
+def problem_texts():
     return [problem.text for problem in Status().problems]
 
 
@@ -39,7 +39,7 @@ def make_minutes(count, **counts):
 def test_a_served_queue_has_no_problem(viewer):
     make_worker()
     make_job()
-    assert "every due job has a live worker" in words(viewer.get(OVERVIEW), "health")
+    assert "All is well: 1 worker is running" in words(viewer.get(OVERVIEW), "health")
     assert "Open the overview" not in words(viewer.get("/admin/"))
 
 
@@ -62,17 +62,21 @@ def test_a_queue_that_no_worker_takes_is_named_with_its_oldest_wait(viewer):
     make_jobs(199, queue="emails", priority=10)
     make_job(queue="emails", priority=-5, at=ago(hours=1, seconds=5))
     for url in (OVERVIEW, "/admin/"):
-        assert "emails: 200 jobs waiting for 1 h, no live worker" in words(viewer.get(url))
+        assert (
+            "No worker is taking jobs from the emails queue. "
+            "200 jobs are due, and the oldest has waited 1 h."
+        ) in words(viewer.get(url))
 
 
 def test_stale_and_stopping_workers_neither_serve_nor_lead():
     make_worker("gone", 7, silent_for=600)
     make_worker("leaving", stopping=True)
     make_job(at=ago(hours=2))
-    assert sentences() == [
-        "No one leads: every worker is stopping, so retries and schedules stand still.",
-        "default: 1 job waiting for 2 h, no live worker.",
-        "Worker gone:7 is stale: its last heartbeat was 10 min ago.",
+    assert problem_texts() == [
+        "Every worker is shutting down, so there is no leader. "
+        "Jobs, retries and schedules are on hold until another worker starts.",
+        "No worker is taking jobs from the default queue. 1 job is due, and has waited 2 h.",
+        "Worker gone:7 is stale and may have died: no heartbeat for 10 min.",
     ]
 
 
@@ -86,9 +90,9 @@ def test_the_oldest_live_worker_leads():
 def test_a_paused_queue_is_a_problem_only_with_a_backlog(viewer):
     make_worker()
     control.pause_as("emails", "night shift")
-    assert sentences() == []
+    assert problem_texts() == []
     make_job(queue="emails", at=ago(hours=3))
-    assert sentences() == ["emails: 1 job waiting for 3 h, paused."]
+    assert problem_texts() == ["The emails queue is paused. 1 job is due, and has waited 3 h."]
     assert Status().healthy
     assert "paused by night shift" in words(viewer.get(OVERVIEW), "queues")
 
@@ -99,9 +103,9 @@ def test_a_pass_that_keeps_failing_or_hangs_is_a_problem(viewer):
     make_pass("rescuer", failures=1, error="a hiccup")
     make_pass("sampler", ran_at=ago(hours=1), next_at=ago(minutes=59))
     make_pass("scheduler", handled=1200)
-    assert sentences() == [
-        "The cleaner pass has failed 3 times in a row.",
-        "The sampler pass seems stuck: it last ran 1 h ago.",
+    assert problem_texts() == [
+        "Maintenance is failing: the cleaner pass failed 3 times in a row.",
+        "Maintenance seems stuck: the sampler pass last ran 1 h ago.",
     ]
     text = words(viewer.get(OVERVIEW), "maintenance")
     assert "postgres://app:••••••@db/app" in text
@@ -110,11 +114,11 @@ def test_a_pass_that_keeps_failing_or_hangs_is_a_problem(viewer):
 
 def test_an_old_transaction_is_named(cluster, monkeypatch):
     make_worker()
-    monkeypatch.setattr(problems, "OLD_TRANSACTION", 0)
+    monkeypatch.setattr(problems, "OLD_TRANSACTION_SECONDS", 0)
     with cluster.connect(connection.settings_dict["NAME"]) as other:
         other.execute("SET application_name = 'pg_dump'")
         other.execute("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1")
-        [text] = sentences()
+        [text] = problem_texts()
         assert f"pid {other.info.backend_pid}, pg_dump" in text
         assert "blocks vacuum" in text
 
@@ -124,13 +128,15 @@ def test_a_workflow_is_stalled_only_while_a_job_waits_for_a_failed_one(viewer):
     failed = make_job("failed")
     make_dependent(make_job("retryable"))
     make_dependent(failed, always=True)
-    assert sentences() == []
+    assert problem_texts() == []
     waiting = [make_dependent(failed), make_dependent(failed)]
-    assert sentences() == ["A workflow is stalled on 1 failed job."]
+    assert problem_texts() == [
+        "A workflow is stalled: 1 job has failed, and other jobs still wait for it."
+    ]
     assert f"{failed.id} 2 jobs" in words(viewer.get(OVERVIEW), "stalled")
     for job in waiting:
         cancel(job.id)
-    assert sentences() == []
+    assert problem_texts() == []
 
 
 def test_what_waits_for_a_failed_job_can_be_cancelled_from_the_overview(operator):
@@ -145,7 +151,10 @@ def test_jobs_held_by_a_limit_are_a_backlog_that_does_not_fail_the_check():
     make_worker(queues=["other"])
     make_jobs(5, "waiting", limit_key="k", at=ago(hours=2))
     make_dependent(make_job("scheduled"), limit_key="k", at=ago(hours=9))
-    assert sentences() == ["default: 5 jobs waiting for 2 h, no live worker."]
+    assert problem_texts() == [
+        "No worker is taking jobs from the default queue. "
+        "5 jobs are due, and the oldest has waited 2 h."
+    ]
     assert Status().healthy
 
 
@@ -162,7 +171,7 @@ def test_each_count_links_to_just_those_jobs(viewer):
 
 def test_large_counts_are_estimates_and_say_so(viewer, monkeypatch):
     monkeypatch.setattr(queues, "EXACT_UP_TO", 100)
-    monkeypatch.setattr(queues, "NEWEST", 100)
+    monkeypatch.setattr(queues, "COMPLETED_EXACT_UP_TO", 100)
     monkeypatch.setattr(queues, "sample_percent", lambda: 50)
     make_jobs(3000, "completed")
     make_jobs(3000, "available")
@@ -178,10 +187,13 @@ def test_large_counts_are_estimates_and_say_so(viewer, monkeypatch):
 def test_a_backlog_drains_only_while_jobs_finish_faster_than_they_arrive(viewer):
     make_worker()
     make_jobs(600, at=ago(hours=1))
-    assert sentences() == ["default: 600 jobs waiting for 1 h, not draining."]
+    assert problem_texts() == [
+        "The default queue is not draining: jobs arrive at least as fast as they finish. "
+        "600 jobs are due, and the oldest has waited 1 h."
+    ]
     make_minutes(2, completed=100)  # 100 to 200 a minute, as the present minute is young or old
     assert 150 < Status().queues[0].drains_in < 400
-    assert "gone in" in words(viewer.get(OVERVIEW), "queues")
+    assert "clears in" in words(viewer.get(OVERVIEW), "queues")
     make_jobs(500)
     assert Status().queues[0].drains_in is None
 
@@ -193,8 +205,8 @@ def test_charts_cover_an_hour_a_day_and_a_week_without_any_job(viewer):
     Minute.objects.create(minute=ago(days=5), queue="default", completed=20_000)
     for period, completed in [("hour", "300"), ("day", "1,300"), ("week", "21,300"), ("?", "300")]:
         text = words(viewer.get(OVERVIEW, {"range": period}), "charts")
-        assert f"Completed {completed} in all" in text
-        assert "Failed 30 and 60 retried" in text
+        assert f"Completed {completed} in total" in text
+        assert "Failed 30 for good, 60 retried" in text
         assert "Backlog 7 at its highest" in text
         assert "Waiting time 5 s on average" in text
 
@@ -211,9 +223,9 @@ def test_failures_are_grouped_by_state_task_exception_and_line(viewer):
         ("retryable", 5),
     ]
     response = viewer.get(OVERVIEW)
-    assert "8 given up, 5 retrying" in words(response, "health")
+    assert "8 failed, 5 still retrying" in words(response, "health")
     text = words(response, "failures")
-    assert "first seen 5 h ago, last 1 h ago Sample traceback ValueError: the sample" in text
+    assert "first seen 5 h ago, last seen 1 h ago Sample traceback ValueError: the sample" in text
     for items in response.context["failures"].values():
         for item in items:
             count = viewer.get(f"{LIST}?{item['query']}").context_data["count"]
@@ -229,7 +241,7 @@ def test_workers_show_their_slots_and_running_jobs(operator):
     assert "web-1 pid 41234 leader Queues a, b Slots in use 1 of 4" in text
     assert "3 of 8 resizing running for 20 min Stop" in text
     assert "Stop can only ask" in text
-    assert "Their worker is gone" in text
+    assert "The worker that was running these jobs is gone" in text
     assert text.endswith("stopping")
 
 
@@ -240,7 +252,7 @@ def test_schedules_come_from_the_code_with_their_last_result(viewer, schedules):
     Schedule.objects.create(task="removed.from_code", **times)
     text = words(viewer.get(OVERVIEW), "schedules")
     assert 'hourly every 1 h 20 min ago completed {"deleted": 12} in 40 min' in text
-    assert "nightly 30 2 * * * (Europe/Berlin) never when a worker leads" in text
+    assert "nightly 30 2 * * * (Europe/Berlin) never needs a live worker" in text
     assert "from_code" not in text
 
 
@@ -250,8 +262,8 @@ def test_what_a_real_worker_leaves_behind_is_shown(workers, viewer):
     running = tasks.gated.enqueue()
     worker = workers.start("--concurrency", 2)
     workers.wait_for_start(running)
-    workers.wait_until(lambda: "Completed 1 in all" in words(viewer.get(OVERVIEW), "charts"))
-    workers.wait_until(lambda: "Failed 1 and 0" in words(viewer.get(OVERVIEW), "charts"))
+    workers.wait_until(lambda: "Completed 1 in total" in words(viewer.get(OVERVIEW), "charts"))
+    workers.wait_until(lambda: "Failed 1 for good, 0" in words(viewer.get(OVERVIEW), "charts"))
     workers.wait_until(lambda: "scheduler" in words(viewer.get(OVERVIEW), "maintenance"))
     text = words(viewer.get(OVERVIEW))
     assert f"pid {worker.pid} leader Queues all Slots in use 1 of 2" in text
@@ -288,5 +300,5 @@ def test_a_page_makes_as_many_queries_for_many_rows_as_for_few(operator, schedul
         (40 * 86_400, "40 d"),
     ],
 )
-def test_spans_are_short(seconds, text):
-    assert span(seconds) == text
+def test_durations_are_short(seconds, text):
+    assert format_duration(seconds) == text

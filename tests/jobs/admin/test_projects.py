@@ -73,7 +73,7 @@ def test_times_follow_the_databases_clock_in_any_zone(viewer, settings, use_tz):
     make_job("failed", traceback="ValueError")
     settings.USE_TZ, settings.TIME_ZONE = use_tz, "Asia/Tokyo"
     with mock.patch.object(timezone, "now", return_value=timezone.now() + timedelta(hours=1)):
-        assert "default: 1 job waiting for 2 h, no live worker" in words(viewer.get(OVERVIEW))
+        assert "default queue. 1 job is due, and has waited 2 h" in words(viewer.get(OVERVIEW))
         assert "2 h ago" in words(viewer.get(LIST, {"time": "day"}))
         assert re.search(r"Created 2 h ago [\d: -]+ JST", words(viewer.get(page_of(job))))
 

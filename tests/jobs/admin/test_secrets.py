@@ -5,8 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from jobs.masking import HIDDEN, Mask
+from jobs.masking.rules import is_secret_name
 from jobs.payload import clean_text
-from jobs.reports.masking import HIDDEN, Mask, is_secret
 from jobs.testing import run_jobs
 from tests.jobs.admin import tasks
 from tests.jobs.admin.conftest import BULK, LIST, OVERVIEW, listed, page_of
@@ -21,12 +22,12 @@ SECRET = "hunter2-xyzzy"
      "keys", "accessToken", "client_secret", "Authorization", "db_pass", "key2"],
 )  # fmt: skip
 def test_these_names_are_secret(name):
-    assert is_secret(name)
+    assert is_secret_name(name)
 
 
 @pytest.mark.parametrize("name", ["user_id", "keyboard", "keywords", "author", "passenger", ""])
 def test_these_names_are_not(name):
-    assert not is_secret(name)
+    assert not is_secret_name(name)
 
 
 def test_values_are_masked_at_any_depth_and_where_others_repeat_them():

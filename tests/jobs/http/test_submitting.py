@@ -77,7 +77,7 @@ def test_cancelling_can_be_repeated_but_comes_too_late_for_a_finished_job(caller
     response = caller.post(f"{late}/cancel")
     assert (response.status_code, response.json()) == (
         409,
-        {"error": "The job has already completed."},
+        {"error": "The job cannot be cancelled, because it has already completed."},
     )
 
 
@@ -153,7 +153,7 @@ def test_a_database_that_is_down_is_a_503(caller):
     with connection.execute_wrapper(fail):
         response = caller.get(f"/api/v1/jobs/{uuid4()}")
     assert (response.status_code, response["Retry-After"]) == (503, "5")
-    assert response.json() == {"error": "The database is unavailable."}
+    assert response.json() == {"error": "The database is unavailable. Try again in a few seconds."}
 
 
 def test_times_are_utc_without_use_tz(caller, settings):
@@ -209,7 +209,10 @@ class TestKeys:
         for job_id in [api.accept.enqueue(1).id, "nonsense", "%00"]:
             response = caller.get(f"/api/v1/jobs/{job_id}")
             assert response.status_code == 404
-            assert response.json() == {"error": "There is no such job."}
+            assert response.json() == {
+                "error": "There is no such job for this API key and client key. "
+                "Finished jobs are deleted after a while."
+            }
 
     def test_two_callers_never_share_a_unique_job(self, db):
         key = new_key()

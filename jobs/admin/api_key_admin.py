@@ -1,0 +1,124 @@
+"""The pages that create API keys, limit them to some tasks, and revoke them."""
+
+from typing import Any
+
+from django import forms
+from django.contrib import admin
+from django.db.models.functions import Now
+from django.http import HttpRequest, HttpResponse
+from django.template.response import TemplateResponse
+from django.utils.translation import gettext_lazy as _
+
+from jobs.database import queue_alias
+from jobs.models import ApiKey
+from jobs.models.api import task_paths
+
+PURPOSE = _(
+    "API keys are for your own integrations, not for your users. Anyone who has a key can submit "
+    "jobs and read the metrics without signing in."
+)
+
+# Where `save_model` leaves a new key for `response_add`. The row keeps only the key's hash.
+NEW_KEY = "jobs.new_key"
+
+
+class TaskListField(forms.CharField):
+    """Edits a list of task paths as text, separated by line breaks, spaces or commas."""
+
+    widget = forms.Textarea(attrs={"rows": 4, "spellcheck": "false", "class": "vLargeTextField"})
+
+    def prepare_value(self, value: Any) -> Any:
+        return "\n".join(value) if isinstance(value, list) else value
+
+    def has_changed(self, initial: Any, data: Any) -> bool:
+        return list(initial or []) != _split_paths(str(data or ""))
+
+
+class ApiKeyForm(forms.ModelForm):  # type: ignore[type-arg]
+    """Adds or changes a key. It checks that each task exists."""
+
+    tasks = TaskListField(
+        label=_("Tasks"),
+        required=False,
+        help_text=_(
+            "The dotted paths of the tasks that this key may submit, one on each line. "
+            "Leave it empty to allow every task that has a submit view."
+        ),
+    )
+    revoke = forms.BooleanField(
+        label=_("Revoke this key"), required=False, help_text=_("This cannot be undone.")
+    )
+
+    def clean_tasks(self) -> list[str]:
+        paths = _split_paths(self.cleaned_data["tasks"])
+        # An unchanged list is not checked, so a key can be revoked after its task was removed.
+        return paths if paths == self.instance.tasks else task_paths(paths)
+
+
+class ApiKeyAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
+    """Shows a new key once. A key is never deleted, and a revoked key cannot be changed."""
+
+    form = ApiKeyForm
+    actions = None
+    list_display = ("name", "begins_with", "allowed_tasks", "created_at", "active")
+    ordering = ("-id",)
+
+    @admin.display(description=_("key"))
+    def begins_with(self, key: ApiKey) -> str:
+        return f"{key.prefix}…"
+
+    @admin.display(description=_("tasks"))
+    def allowed_tasks(self, key: ApiKey) -> str:
+        return ", ".join(key.tasks) or str(_("all"))
+
+    @admin.display(description=_("active"), boolean=True)
+    def active(self, key: ApiKey) -> bool:
+        return key.revoked_at is None
+
+    def has_change_permission(self, request: HttpRequest, obj: ApiKey | None = None) -> bool:
+        return not (obj and obj.revoked_at) and super().has_change_permission(request, obj)
+
+    def has_delete_permission(self, request: HttpRequest, obj: ApiKey | None = None) -> bool:
+        return False
+
+    def get_readonly_fields(self, request: HttpRequest, obj: ApiKey | None = None) -> list[str]:
+        return ["begins_with", "allowed_tasks", "created_at", "revoked_at"]
+
+    def get_fieldsets(self, request: HttpRequest, obj: ApiKey | None = None) -> Any:
+        if obj is None:
+            fields = ["name", "tasks"]
+        elif self.has_change_permission(request, obj):
+            fields = ["name", "tasks", "begins_with", "created_at", "revoke"]
+        else:
+            fields = ["name", "allowed_tasks", "begins_with", "created_at", "revoked_at"]
+        return [(None, {"fields": fields, "description": PURPOSE})]
+
+    def save_model(self, request: HttpRequest, obj: ApiKey, form: Any, change: bool) -> None:
+        if not change:
+            request.META[NEW_KEY] = obj.generate()
+            obj.save(using=queue_alias())
+            return
+        # Saving the whole row would undo a revocation made since this request read it.
+        revocation = {"revoked_at": Now()} if form.cleaned_data["revoke"] else {}
+        ApiKey.objects.filter(pk=obj.pk).update(name=obj.name, tasks=obj.tasks, **revocation)
+
+    def response_add(
+        self, request: HttpRequest, obj: ApiKey, post_url_continue: str | None = None
+    ) -> HttpResponse:
+        """Shows the new key in the response itself.
+
+        The admin's usual message and redirect would leave the key in a cookie or in the session.
+        """
+        request.current_app = self.admin_site.name
+        context = {
+            **self.admin_site.each_context(request),
+            "title": _("New API key"),
+            "name": obj.name,
+            "key": request.META.pop(NEW_KEY),
+            "purpose": PURPOSE,
+        }
+        return TemplateResponse(request, "admin/jobs/new_key.html", context)
+
+
+def _split_paths(text: str) -> list[str]:
+    return text.replace(",", " ").split()

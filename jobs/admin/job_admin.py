@@ -1,0 +1,88 @@
+"""Puts the pages for jobs on an admin site, and checks the permissions for each request."""
+
+from typing import Any
+
+from django.contrib import admin
+from django.core.exceptions import PermissionDenied
+from django.http import HttpRequest, HttpResponse, HttpResponseNotAllowed
+from django.template.response import TemplateResponse
+from django.urls import URLPattern, path, reverse_lazy
+
+from jobs.admin.actions.bulk import act_on_many_jobs
+from jobs.admin.actions.single import act_on_job, act_on_queue, act_on_schedule
+from jobs.admin.job_detail import show_job
+from jobs.admin.job_list import list_jobs
+from jobs.admin.permissions import can_act, can_view
+from jobs.models import Job
+from jobs.views.endpoint import View, without_atomic_requests
+
+
+class JobAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
+    """Replaces all of a ModelAdmin's views with the queue's own, so no form can edit a job.
+
+    The overview has no route here. It is Django's index page for this app, which the template
+    admin/jobs/app_index.html overrides.
+    """
+
+    def __init__(self, model: type[Job], admin_site: admin.AdminSite) -> None:
+        super().__init__(model, admin_site)
+        # Shows critical problems on the front page, unless the site has its own template for it.
+        admin_site.index_template = admin_site.index_template or "admin/jobs/index.html"
+
+    def has_view_permission(self, request: HttpRequest, obj: Job | None = None) -> bool:
+        return can_view(request)
+
+    def has_add_permission(self, request: HttpRequest) -> bool:
+        return False
+
+    def has_change_permission(self, request: HttpRequest, obj: Job | None = None) -> bool:
+        return False
+
+    def has_delete_permission(self, request: HttpRequest, obj: Job | None = None) -> bool:
+        return False
+
+    def get_urls(self) -> list[URLPattern]:
+        def page(handler: View) -> View:
+            return self._admin_view(handler, methods=["GET", "HEAD"])
+
+        def action(handler: View) -> View:
+            return self._admin_view(handler, methods=["POST"])
+
+        return [
+            path("", page(list_jobs), name="jobs_job_changelist"),
+            path("bulk/", action(act_on_many_jobs), name="jobs_job_bulk"),
+            path("queue/", action(act_on_queue), name="jobs_job_queue"),
+            path("schedule/", action(act_on_schedule), name="jobs_job_schedule"),
+            path("<str:job_id>/act/", action(act_on_job), name="jobs_job_act"),
+            # The admin's log links to an object by this route's name.
+            path("<str:job_id>/change/", page(show_job), name="jobs_job_change"),
+            path("<str:job_id>/", page(show_job)),
+        ]
+
+    def _admin_view(self, handler: View, methods: list[str]) -> View:
+        """Wraps `handler` in the checks of permission and method, and adds the site's context."""
+        site = self.admin_site
+
+        def checked(request: HttpRequest, **parameters: Any) -> HttpResponse:
+            if not self.has_view_permission(request):
+                raise PermissionDenied
+            if "POST" in (*methods, request.method) and not can_act(request):
+                raise PermissionDenied
+            if request.method not in methods:
+                return HttpResponseNotAllowed(methods)
+            request.current_app = site.name
+            response = handler(request, **parameters)
+            if isinstance(response, TemplateResponse):
+                response.context_data = {
+                    **site.each_context(request),
+                    "can_act": can_act(request),
+                    **(response.context_data or {}),
+                }
+            return response
+
+        view = site.admin_view(checked)
+        # LoginRequiredMiddleware reads this, and would otherwise redirect to the project's login.
+        view.login_url = reverse_lazy("admin:login", current_app=site.name)  # type: ignore[attr-defined]
+        # A bulk action commits each batch. In one transaction for the whole request, it would keep
+        # every job that it has changed locked, and away from the workers, until it ends.
+        return without_atomic_requests(view)

@@ -1,0 +1,69 @@
+"""The filters in the query string of the list, and of a bulk action."""
+
+from dataclasses import replace
+from typing import Any
+from uuid import UUID
+
+from django import forms
+from django.utils.http import urlencode
+from django.utils.translation import gettext_lazy as _
+
+from jobs.admin.queries.selection import HIGHEST_ID, Selection
+from jobs.states import State
+
+TIME_CHOICES = [
+    ("hour", _("created in the last hour")),
+    ("day", _("created in the last day")),
+    ("week", _("created in the last week")),
+    ("older", _("created over a day ago")),
+    ("finished-hour", _("finished in the last hour")),
+    ("finished-day", _("finished in the last day")),
+]
+
+
+class FilterForm(forms.Form):
+    """Validates the filters, and turns them into a `Selection`, a query string or words.
+
+    A value that is not understood is an error. Ignoring it would make a bulk action change more
+    jobs than the user meant.
+    """
+
+    q = forms.CharField(label=_("Search"), required=False, max_length=500)
+    state = forms.ChoiceField(label=_("State"), required=False, choices=State.choices)
+    queue = forms.CharField(label=_("Queue"), required=False, strip=False)
+    task = forms.CharField(label=_("Task"), required=False)
+    error = forms.CharField(label=_("Error"), required=False, strip=False)
+    place = forms.CharField(label=_("Raised at"), required=False, strip=False)
+    time = forms.ChoiceField(label=_("Time"), required=False, choices=TIME_CHOICES)
+    waits_for = forms.UUIDField(label=_("Dependent jobs of"), required=False)
+    awaited_by = forms.UUIDField(label=_("Upstream jobs of"), required=False)
+    before = forms.UUIDField(label=_("Page"), required=False)
+
+    @property
+    def active(self) -> dict[str, Any]:
+        """The filters that have a value. `before` only chooses the page, so it is not one."""
+        return {key: value for key, value in self.cleaned_data.items() if value and key != "before"}
+
+    @property
+    def before_id(self) -> UUID:
+        """The page begins with the newest job below this id."""
+        return self.cleaned_data["before"] or HIGHEST_ID
+
+    def selection(self) -> Selection:
+        """Every filter except the search's text, which `Search` applies."""
+        values = {key: value for key, value in self.active.items() if key not in ("q", "state")}
+        state = self.cleaned_data["state"]
+        return replace(Selection(**values), states=(state,) if state else None)
+
+    def query_string(self, **changes: Any) -> str:
+        """The active filters with some changes. A value of None removes that filter."""
+        values = self.active | changes
+        return urlencode({key: value for key, value in values.items() if value is not None})
+
+    def descriptions(self) -> list[tuple[str, str, str]]:
+        """The name, the label and the readable value of each active filter."""
+        labels = {"state": dict(State.choices), "time": dict(TIME_CHOICES)}
+        return [
+            (name, str(self.fields[name].label), str(labels.get(name, {}).get(value, value)))
+            for name, value in self.active.items()
+        ]

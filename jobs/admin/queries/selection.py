@@ -1,0 +1,180 @@
+"""Turns filters into SQL, and reads the ids of the jobs that match, newest first."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Any
+from uuid import UUID
+
+from jobs.reports.clock import database_now
+from jobs.reports.estimates import Count, sample_percent
+from jobs.reports.failures import FAILING_STATES
+from jobs.reports.sql import fetch_all, local_setting
+
+LOWEST_ID, HIGHEST_ID = UUID(int=0), UUID(int=2**128 - 1)
+
+# As the value of the filter `error` or `place`, this selects the jobs that have none.
+NOT_RECORDED = "-"
+
+# For each value of the filter `time`: a column, and how it compares with the time that long ago.
+TIME_FILTERS = {
+    "hour": ("created_at", ">=", timedelta(hours=1)),
+    "day": ("created_at", ">=", timedelta(days=1)),
+    "week": ("created_at", ">=", timedelta(weeks=1)),
+    "older": ("created_at", "<", timedelta(days=1)),
+    "finished-hour": ("finished_at", ">=", timedelta(hours=1)),
+    "finished-day": ("finished_at", ">=", timedelta(days=1)),
+}
+
+# The time in a job's id comes from the host that enqueued it, and `created_at` from the database.
+# The time filters allow for a host whose clock is this far behind.
+MAX_CLOCK_SKEW = timedelta(hours=3)
+
+# Matches are counted exactly if the sample suggests no more than this many. The limit is higher in
+# states other than available and completed, where a small index holds all the jobs.
+EXACT_UP_TO, INDEXED_EXACT_UP_TO = 30_000, 150_000
+
+_SAMPLE = """
+    -- How many jobs of the sample match.
+    SELECT count(*),
+        -- The id below a full page of sampled matches. The whole table has at least as many
+        -- matches above that id, so the real page cannot reach further back.
+        (array_agg(id ORDER BY id DESC) FILTER (WHERE id < %(before)s))[%(size)s + 1]
+    FROM jobs_job TABLESAMPLE SYSTEM (%(percent)s) REPEATABLE (0) WHERE {where}
+"""
+
+_PAGE = """
+    -- MATERIALIZED hides the ORDER BY below from this scan, so it takes the best index for the
+    -- filters instead of walking the primary key.
+    WITH matches AS MATERIALIZED (SELECT id FROM jobs_job WHERE {where})
+    -- Their count, and the page with one more id, which shows whether another page follows.
+    SELECT (SELECT count(*) FROM matches), array(
+        SELECT id FROM matches WHERE id < %(before)s ORDER BY id DESC LIMIT %(size)s + 1
+    )
+"""
+
+_NEWEST = """
+    -- The window function counts the matches before LIMIT drops any.
+    SELECT id, count(*) OVER () FROM jobs_job WHERE {where} AND id < %(before)s
+    ORDER BY id DESC LIMIT %(size)s
+"""
+
+
+@dataclass(frozen=True)
+class Matches:
+    """Some of the jobs that match, newest first."""
+
+    ids: list[UUID]
+    count: Count  # Of the matches that were counted, which can be more than `ids`.
+    next_before: UUID | None = None  # If there may be older matches, the `before` that gets them.
+
+
+@dataclass(frozen=True)
+class Selection:
+    """A set of filters, all of which a job must match. A field left out matches any job."""
+
+    states: tuple[str, ...] | None = None
+    queue: str = ""
+    task: str = ""
+    error: str = ""  # The dotted path of the exception's class.
+    place: str = ""  # The line that raised it.
+    time: str = ""  # A key of TIME_FILTERS.
+    waits_for: UUID | None = None  # Selects the dependent jobs of this job.
+    awaited_by: UUID | None = None  # Selects the upstream jobs of this job.
+    ids: tuple[UUID, ...] | None = None
+
+    @property
+    def effective_states(self) -> tuple[str, ...] | None:
+        """A filter by error covers the retryable and failed jobs, unless a state was chosen."""
+        return FAILING_STATES if self.states is None and self.error else self.states
+
+    def where(self) -> tuple[str, dict[str, Any]]:
+        """An SQL condition on jobs_job, and its parameters."""
+        conditions = ["true"]
+        parameters: dict[str, Any] = vars(self) | {"ids": list(self.ids or ())}
+        if (states := self.effective_states) is not None:
+            parameters["states"] = list(states)
+            conditions.append("state = ANY(%(states)s::text[])")
+        if self.queue:
+            conditions.append("queue = %(queue)s")
+        if self.task:
+            conditions.append("task = %(task)s")
+        for name, column in [("error", "error_type"), ("place", "error_place")]:
+            if parameters[name] == NOT_RECORDED:
+                conditions.append(f"coalesce({column}, '') = ''")
+            elif parameters[name]:
+                conditions.append(f"{column} = %({name})s")
+        if self.time:
+            column, operator, parameters["age"] = TIME_FILTERS[self.time]
+            conditions.append(f"{column} {operator} statement_timestamp() - %(age)s")
+            # No index begins with either column, so add a condition that follows from the one
+            # above and that an index can answer.
+            if column == "finished_at":
+                conditions.append("state IN ('completed', 'failed', 'cancelled')")
+            elif operator == ">=":
+                earliest = database_now() - parameters["age"] - MAX_CLOCK_SKEW
+                parameters["earliest_id"] = _lowest_id_at(earliest)
+                conditions.append("id >= %(earliest_id)s")
+        if self.waits_for:
+            conditions.append(
+                "id IN (SELECT job_id FROM jobs_dependency WHERE upstream_id = %(waits_for)s)"
+            )
+        if self.awaited_by:
+            conditions.append(
+                "id IN (SELECT upstream_id FROM jobs_dependency WHERE job_id = %(awaited_by)s)"
+            )
+        if self.ids is not None:
+            conditions.append("id = ANY(%(ids)s::uuid[])")
+        return " AND ".join(conditions), parameters
+
+    def page(self, size: int, before: UUID = HIGHEST_ID) -> Matches:
+        """One page of the list, with a count of the matches on all pages.
+
+        For a plain ORDER BY id DESC LIMIT, the planner walks the primary key backwards, which is
+        very slow when the matches are rare or old. So this reads a sample of the table first:
+
+        - If that suggests few matches, one query collects them all and counts them exactly.
+        - If it suggests many, the count is an estimate, and the query reads only as far back as
+          the sample shows that the page can reach.
+
+        Either way, the table is read once at most.
+        """
+        where, parameters = self.where()
+        percent = sample_percent()
+        parameters |= {"percent": percent, "before": before, "size": size}
+        estimate, floor = 0.0, None
+        if percent < 100:
+            [(sampled, floor)] = fetch_all(_SAMPLE.format(where=where), parameters)
+            estimate = sampled * 100 / percent
+        exact = estimate <= self._exact_count_limit()
+        if not exact:
+            parameters["floor"] = floor or LOWEST_ID
+            where += " AND id >= %(floor)s AND id < %(before)s"
+        # The planner assumes that matches are spread evenly over the ids. When they are all old, it
+        # expects far more rows than there are, and avoids a parallel scan because of the cost of
+        # passing those rows between processes. Setting that cost to zero keeps the scan parallel.
+        with local_setting("parallel_tuple_cost", "0"):
+            [(count, ids)] = fetch_all(_PAGE.format(where=where), parameters)
+        total = Count(count) if exact else Count.estimate(estimate)
+        return Matches(ids[:size], total, ids[size - 1] if len(ids) > size else None)
+
+    def newest(self, size: int, before: UUID = HIGHEST_ID) -> Matches:
+        """The newest matches below `before`, with an exact count of all the matches below it.
+
+        This is for bulk actions, which need a true count and may take longer than a page.
+        """
+        where, parameters = self.where()
+        parameters |= {"before": before, "size": size}
+        rows = fetch_all(_NEWEST.format(where=where), parameters)
+        ids = [job_id for job_id, _count in rows]
+        count = rows[0][1] if rows else 0
+        return Matches(ids, Count(count), ids[-1] if count > size else None)
+
+    def _exact_count_limit(self) -> int:
+        states = self.effective_states
+        indexed = states and {"available", "completed"}.isdisjoint(states)
+        return INDEXED_EXACT_UP_TO if indexed else EXACT_UP_TO
+
+
+def _lowest_id_at(moment: datetime) -> UUID:
+    """A job's id is a UUIDv7: 48 bits of Unix time in milliseconds, and then 80 other bits."""
+    return UUID(int=int(moment.timestamp() * 1000) << 80)

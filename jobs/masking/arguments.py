@@ -1,0 +1,50 @@
+"""Pairs a job's arguments with their parameter names, since the name tells what is a secret."""
+
+import inspect
+import json
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import Any
+
+from jobs import registry
+
+# Pairs, not a dict: all the values that go to `*args` have the same name.
+NamedArguments = list[tuple[str, Any]]
+
+
+def name_arguments(task_path: str, arguments_json: str) -> NamedArguments:
+    """Each argument of a stored `[args, kwargs]`, with the name of the parameter that takes it.
+
+    If the task cannot be imported, its positional arguments get an empty name.
+    """
+    args, kwargs = json.loads(arguments_json)
+    names, varargs_name = _positional_names(task_path)
+    positional = [
+        (names[index] if index < len(names) else varargs_name, value)
+        for index, value in enumerate(args)
+    ]
+    return [*positional, *kwargs.items()]
+
+
+def leaf_values(value: Any, names: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], Any]]:
+    """Each string, number, boolean and null inside `value`, with the keys that lead to it."""
+    if isinstance(value, dict):
+        for name, item in value.items():
+            yield from leaf_values(item, (*names, name))
+    elif isinstance(value, list):
+        for item in value:
+            yield from leaf_values(item, names)
+    else:
+        yield names, value
+
+
+@lru_cache(maxsize=1024)
+def _positional_names(task_path: str) -> tuple[list[str], str]:
+    """The names of a task's positional parameters, and the name of its `*args`."""
+    if (task := registry.find(task_path)) is None:
+        return [], ""
+    parameters = list(inspect.signature(task.func).parameters.values())
+    if task.takes_context:
+        parameters = parameters[1:]  # The worker passes the context, so no job stores it.
+    names = [p.name for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
+    return names, next((p.name for p in parameters if p.kind is p.VAR_POSITIONAL), "")

@@ -1,0 +1,39 @@
+"""Counts that may be estimates, and the size of the sample that they are estimated from."""
+
+from dataclasses import dataclass
+
+from jobs.reports.formatting import format_number
+from jobs.reports.sql import fetch_all
+
+SAMPLE_PAGES = 600  # About 5 MB, at PostgreSQL's usual 8 kB a page.
+
+_TABLE_PAGES = "SELECT pg_relation_size('jobs_job') / current_setting('block_size')::int"
+
+
+@dataclass(frozen=True)
+class Count:
+    """A number of jobs that knows whether it is exact. An estimate is printed with "≈"."""
+
+    value: int = 0
+    exact: bool = True
+
+    @classmethod
+    def estimate(cls, value: float) -> "Count":
+        """Rounds to two significant digits, so that the estimate does not look precise."""
+        return cls(int(float(f"{value:.2g}")), exact=False)
+
+    def __bool__(self) -> bool:
+        return self.value > 0
+
+    def __str__(self) -> str:
+        digits = format_number(self.value)
+        return digits if self.exact else f"≈\N{NO-BREAK SPACE}{digits}"
+
+
+def sample_percent(pages: int = SAMPLE_PAGES) -> float:
+    """The percentage for TABLESAMPLE that reads about `pages` of the jobs table; 100 if smaller.
+
+    Every sample is taken with REPEATABLE (0), so that estimates do not jump at each refresh.
+    """
+    [(table_pages,)] = fetch_all(_TABLE_PAGES)
+    return 100.0 if table_pages <= pages else float(100 * pages / table_pages)
