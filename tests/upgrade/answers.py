@@ -79,7 +79,8 @@ def crawl(client, paths):
     seen = set(map(_kind_of, pending))
     for path in pending:  # The list grows as links are found.
         response = client.get(path)
-        found.statuses[path] = response.status_code
+        was_turned_away = response.history and urlsplit(response.url).path.endswith("/login/")
+        found.statuses[path] = 302 if was_turned_away else response.status_code
         if response.headers["Content-Type"].startswith("text/html"):
             page = Page(path, response.text)
             found.fields |= page.fields

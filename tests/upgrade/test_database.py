@@ -22,6 +22,7 @@ from tests.upgrade.used_site import (
     STATES,
     UsedSite,
     columns_of,
+    has_run_every_pass,
     stored_values,
 )
 
@@ -83,10 +84,13 @@ def test_migrating_changes_no_stored_value(old, upgraded):
 
 
 def test_released_migrations_run_the_same_sql(old, upgraded):
-    released = old.deployment.query("SELECT app, name FROM django_migrations ORDER BY id")
-    before = old.deployment.call("migrating.sql_of", released)
+    released = old.deployment.query(
+        "SELECT app, name FROM django_migrations"
+        " WHERE app NOT IN ('admin', 'auth', 'contenttypes', 'sessions')"
+    )
+    before = old.deployment.call("migrating.released.sql_of", released)
     assert any("CREATE TABLE" in line for line in before["jobs.0001_initial"])
-    assert upgraded.call("migrating.sql_of", released) == before
+    assert upgraded.call("migrating.released.sql_of", released) == before
 
 
 def test_every_result_reads_the_same_and_its_task_and_exceptions_import(old, upgraded):
@@ -137,8 +141,7 @@ def test_what_the_release_held_back_stays_held_back(old, new):
     new.query("TRUNCATE jobs_pass")
     new.worker("--concurrency=2")
     new.wait_until(lambda: new.states()[old.jobs["over_limit"]] == "completed")
-    passes = {"scheduler", "releaser", "recurring", "cleaner"}
-    new.wait_until(lambda: {name for (name,) in new.query("SELECT name FROM jobs_pass")} >= passes)
+    new.wait_until(lambda: has_run_every_pass(new))
 
     states = new.states()
     for name in ("scheduled", "snoozed", "retryable", "stalled", "over_rate", "unique"):
@@ -217,7 +220,8 @@ def test_the_pruner_takes_only_the_old_files_that_nothing_refers_to(new):
     def stored():
         return {str(path.relative_to(folder)) for path in folder.rglob("*") if path.is_file()}
 
-    in_use = {name for (name,) in new.query("SELECT name FROM files_file WHERE picture_id > 0")}
+    referenced = "SELECT name FROM files_file WHERE picture_id IS NOT NULL"
+    in_use = {name for (name,) in new.query(referenced)}
     assert in_use < stored()
     # The first run would notice a file that it takes for a stray, and the second would delete it.
     new.worker("--queues=pruning", WORKER_FILE_PRUNER_MINIMUM_AGE="PT0.001S")

@@ -14,6 +14,7 @@ STATES = {
     *("scheduled", "waiting", "available", "running"),
     *("retryable", "completed", "failed", "cancelled"),
 }
+PASSES = {"scheduler", "releaser", "recurring", "rescuer", "cleaner", "sampler"}
 PASSWORD = "a long enough password"
 BULK_INVITE = {"team": 1, "emails": ["bulk@example.com"]}
 CALLER = {"X-Client-Key": "acme"}
@@ -52,7 +53,8 @@ class UsedSite:
         with MailServer() as self._mail, deployment:
             deployment.env |= self._mail.env | EMAIL_RATE
             self._start()
-            worker = self._start_worker()
+            # Three jobs hold their slots, and the fourth slot runs all the others.
+            worker = self._start_worker(slots=4)
             self._use_the_site()
             self._use_the_api()
             self._run_jobs_then_crash(worker)
@@ -68,10 +70,9 @@ class UsedSite:
         self._admin.submit("/accounts/login/", username="admin@example.com", password=password)
         self.cookies = self._admin.cookies.get_dict()
 
-    def _start_worker(self):
-        # Three jobs hold their slots, and the fourth slot runs all the others.
+    def _start_worker(self, slots):
         return self.deployment.worker(
-            "--concurrency=4", SHOP_LACKS_A_TASK="1", WORKER_RUNTIME_DRAIN_TIMEOUT="PT0.1S"
+            f"--concurrency={slots}", SHOP_LACKS_A_TASK="1", WORKER_RUNTIME_DRAIN_TIMEOUT="PT0.1S"
         )
 
     def _use_the_site(self):
@@ -117,13 +118,13 @@ class UsedSite:
         self._admin.submit(
             "/admin/jobs/job/schedule/", task="shop.tasks.on_leap_days", action="pause"
         )
+        site.wait_until(lambda: has_run_every_pass(site))
         site.wait_until(self._has_settled)
         assert worker.stop() == 0, worker.output
 
         # The shutdown has interrupted the running jobs. The next worker dies while it runs them.
-        worker = self._start_worker()
+        worker = self._start_worker(slots=2)
         site.wait_until(lambda: self._starts("interrupted") == self._starts("within_limit") == 2)
-        site.wait_until(self._has_settled)
         worker.kill()
         site.query(
             "UPDATE jobs_worker SET heartbeat_at = heartbeat_at - interval '1 hour',"
@@ -154,6 +155,10 @@ class UsedSite:
         self.polled = self._api.get(f"/api/v1/jobs/{self.jobs['submitted']}", headers=CALLER).json()
         self.results = site.call("history.results")
         self.keys = site.call("history.keys_of_sample_jobs")
+
+
+def has_run_every_pass(deployment):
+    return {name for (name,) in deployment.query("SELECT name FROM jobs_pass")} >= PASSES
 
 
 def columns_of(deployment):

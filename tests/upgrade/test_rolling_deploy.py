@@ -1,0 +1,113 @@
+"""A rolling deploy from a release to today's code.
+
+These tests take in every migration that the release lacks. test_sample_migrations.py shows that
+their checks find a migration that breaks a rule.
+"""
+
+import itertools
+from collections import Counter
+
+import pytest
+
+from tests.upgrade import large_queue
+from tests.upgrade.deployment import Deployment
+from tests.upgrade.releases import TODAY
+from tests.upgrade.rolling import Traffic, start_worker
+
+# The limits of the tasks in `shop.traffic`.
+MAX_RUNNING = 3
+STARTS_A_DAY = 5
+
+
+@pytest.fixture(scope="module")
+def empty(release, cluster, tmp_path_factory):
+    return Deployment.migrated(release, tmp_path_factory.mktemp("empty"), cluster)
+
+
+@pytest.fixture
+def old(empty, release, cluster, tmp_path):
+    with empty.copy(release, tmp_path / "old", cluster) as deployment:
+        yield deployment
+    cluster.drop_database(deployment.database_name)
+
+
+@pytest.fixture
+def new(old, tmp_path):
+    with old.beside(TODAY, tmp_path / "new") as deployment:
+        yield deployment
+
+
+def roots(entries):
+    return Counter(entry["root"] for entry in entries)
+
+
+def test_the_release_works_during_the_migrations_and_then_beside_todays_code(old, new, cluster):
+    traffic = Traffic(old, cluster)
+    assert traffic.migrate(new) == []
+
+    # Both producers enqueue, and both workers serve them.
+    start_worker(new)
+    producer = new.start_call("traffic.produce")
+    new.wait_until(lambda: str(TODAY.root) in roots(new.ledger("done")) or traffic.errors())
+    traffic.wait_for_a_round(new)
+
+    # The old worker leaves, so today's leads, and serves the old producer too.
+    assert traffic.worker.stop() == 0
+    traffic.wait_for_a_round(old)
+    assert traffic.errors() == []
+    old.open_gate("stop")
+    assert (traffic.producer.wait(), producer.wait()) == (0, 0)
+
+    enqueued = {id for entry in old.ledger("enqueued") for id in entry["ids"]}
+    assert sorted(entry["job"] for entry in old.ledger("done")) == sorted(enqueued)
+    both = {str(old.version.root), str(TODAY.root)}
+    assert roots(old.ledger("enqueued")).keys() == roots(old.ledger("done")).keys() == both
+
+
+def test_old_and_new_workers_share_one_limit_and_one_rate(old, new):
+    old_root, new_root = str(old.version.root), str(TODAY.root)
+    start_worker(old)
+    old.call("traffic.enqueue", "rationed", 3)
+    old.wait_until(lambda: len(old.ledger("rationed")) == 3)
+    new.manage("migrate")
+
+    # Jobs that today's code enqueued fill the old worker's two slots, and wait at their gate.
+    limited = new.call("traffic.enqueue", "limited", MAX_RUNNING)
+    old.wait_until(lambda: len(old.ledger("enter")) == 2)
+    limited += old.call("traffic.enqueue", "limited", 100)
+    limited += new.call("traffic.enqueue", "limited", 100)
+    new.call("traffic.enqueue", "rationed", 4)
+
+    # Today's worker takes the limit's last place. Its other slot must pass over the rest of those
+    # jobs, and over the rationed ones that exceed the rate, to reach the newest job.
+    start_worker(new)
+    new.wait_until(lambda: len(new.ledger("enter")) >= MAX_RUNNING)
+    new.wait_until(lambda: len(new.ledger("rationed")) >= STARTS_A_DAY or has_passed_limit(new))
+    new.call("traffic.enqueue", "plain", 1)
+    new.wait_until(lambda: new.ledger("done") or has_passed_limit(new))
+    assert roots(new.ledger("enter")) == {old_root: 2, new_root: 1}
+
+    new.open_gate("limit")
+    new.wait_until(lambda: len(new.ledger("leave")) >= len(limited))
+    assert most_at_once(new) == MAX_RUNNING
+    assert sorted(entry["job"] for entry in new.ledger("leave")) == sorted(limited)
+    assert roots(new.ledger("rationed")) == {old_root: 3, new_root: STARTS_A_DAY - 3}
+
+
+def most_at_once(deployment):
+    changes = ({"enter": 1, "leave": -1}.get(e["event"], 0) for e in deployment.whole_ledger())
+    return max(itertools.accumulate(changes))
+
+
+def has_passed_limit(deployment):
+    return most_at_once(deployment) > MAX_RUNNING
+
+
+def test_no_migration_holds_up_enqueues_at_a_million_jobs(old, new):
+    large_queue.fill(old, 1_000_000)
+    assert new.call("migrating.locks.faults") == []
+
+
+def test_an_interrupted_migration_can_be_run_again(old, new):
+    large_queue.fill(old, large_queue.FEW)
+    assert new.call("migrating.interruptions.faults") == []
