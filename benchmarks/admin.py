@@ -116,7 +116,7 @@ def fill(jobs: int, backlog: int) -> None:
 def pages(jobs: int) -> Iterator[tuple[str, str | None]]:
     """Each of our URLs, with the query that asks the stock list for the same."""
     from jobs.models import Job
-    from jobs.states import State
+    from jobs.store.states import State
 
     middle = Job.objects.order_by("id").values_list("id", flat=True)[jobs // 2]
     failed = Job.objects.filter(state="failed").latest("id").id

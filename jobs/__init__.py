@@ -1,9 +1,14 @@
-"""A job queue for Django's Tasks API, kept in the project's own PostgreSQL."""
+"""A job queue for Django's Tasks API, kept in the project's own PostgreSQL.
 
+The modules at this level are what a project touches. The packages are the queue's parts, in the
+order in which a job meets them: `definition`, `enqueuing`, `store`, `worker` and `attempt`.
+docs/architecture.md is the map.
+"""
+
+from jobs.attempt.current import current_job
 from jobs.control import cancel, pause, resume, retry
-from jobs.current import current_job
-from jobs.definition import task
-from jobs.enqueuing import enqueue_many, prepare
+from jobs.definition.decorator import task
+from jobs.enqueuing.prepared import enqueue_many, prepare
 from jobs.exceptions import PermanentError, Snooze
 
 __all__ = [

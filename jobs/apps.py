@@ -4,16 +4,18 @@ from django.core.signals import request_started
 from django.utils.module_loading import autodiscover_modules
 from django.utils.translation import gettext_lazy as _
 
-from jobs import vacancy
 from jobs.checks import check_settings
+from jobs.enqueuing import no_worker_warning
 
 
 class JobsConfig(AppConfig):
+    """Imports every app's `tasks` module at start-up, so that the leader knows what recurs."""
+
     name = "jobs"
     verbose_name = _("Jobs")
     default_auto_field = "django.db.models.BigAutoField"
 
     def ready(self) -> None:
         checks.register(check_settings)
-        request_started.connect(vacancy.note_request)
+        request_started.connect(no_worker_warning.note_request)
         autodiscover_modules("tasks")

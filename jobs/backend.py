@@ -3,45 +3,54 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from functools import cached_property
 from typing import Any
 
-from jobs import enqueuing, registry, results
-from jobs.django_api import BaseTaskBackend, InvalidTask, Task, TaskResult, TaskResultDoesNotExist
-from jobs.new_jobs import check_queue_name
-from jobs.options import Options, read_options
+from jobs.attempt import results
+from jobs.definition import registry
+from jobs.definition.queue_names import check_queue_name
+from jobs.definition.tasks_api import (
+    BaseTaskBackend,
+    InvalidTask,
+    Task,
+    TaskResult,
+    TaskResultDoesNotExist,
+)
+from jobs.enqueuing import pipeline
+from jobs.enqueuing.new_job import NewJob
+from jobs.store.connection import CallerConnection
+from jobs.store.payload import encode_arguments
 
 
 class PostgresBackend(BaseTaskBackend):
+    """Stores jobs in the project's database. Django makes one instance for each thread."""
+
     supports_async_task = True
     supports_defer = True
     supports_get_result = True
     supports_priority = True
 
-    _last_valid: object = None
-
-    @cached_property
-    def _queue_options(self) -> Options:
-        return read_options(self.options)[0]
+    _last_valid_task: object = None
 
     def validate_task(self, task: Task[..., Any]) -> None:
+        """Django calls this when a task is defined, and the pipeline before each enqueue."""
+        if task is self._last_valid_task:  # A task cannot change, so a loop checks it only once.
+            return
         super().validate_task(task)
         try:
             check_queue_name(task.queue_name)
         except ValueError as error:
             raise InvalidTask(str(error)) from None
         registry.remember(task)
+        self._last_valid_task = task
 
     def enqueue(
         self, task: Task[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]
     ) -> TaskResult[Any, Any]:
-        if task is not self._last_valid:  # a task never changes
-            self.validate_task(task)
-            self._last_valid = task
-        return enqueuing.enqueue_one(self, task, tuple(args), dict(kwargs))
+        job = NewJob(task, encode_arguments(tuple(args), dict(kwargs)))
+        return pipeline.enqueue(CallerConnection(), self, [job]).results[0]
 
     def get_result(self, result_id: str) -> TaskResult[Any, Any]:
-        if job_id := results.job_id(result_id):
-            for result in results.load([job_id]):
+        if job_id := results.parse_job_id(result_id):
+            for result in results.load(CallerConnection(), [job_id]):
                 return result
         raise TaskResultDoesNotExist(f"There is no job {result_id!r:.60}.")

@@ -4,8 +4,8 @@ from django.conf import settings
 from django.core.checks import Error
 from django.db import connections
 
-from jobs.database import queue_alias
-from jobs.options import backend_aliases, read_options
+from jobs.conf.database import queue_alias
+from jobs.conf.options import backend_aliases, read_options
 
 
 def check_settings(**kwargs: object) -> list[Error]:

@@ -3,87 +3,92 @@
 from collections.abc import Iterable
 from uuid import UUID
 
-from jobs import registry
-from jobs.new_jobs import check_queue_name
-from jobs.options import current_options
-from jobs.results import job_id
-from jobs.store import controlling, hints, schedules, workflows
-from jobs.store.db import CallerDb
+from jobs.attempt.results import parse_job_id
+from jobs.definition import registry
+from jobs.definition.queue_names import check_queue_name
+from jobs.store import controlling, notify, schedules, workflows
+from jobs.store.connection import CallerConnection
 
 
 def cancel(id: str | UUID) -> bool:
-    """Cancel a job that has not finished. One that is running is asked to stop."""
+    """Cancel an unfinished job, and return whether there was one. A running job is told to stop."""
     return bool(cancel_many([id]))
 
 
 def retry(id: str | UUID) -> bool:
-    """Run a failed or cancelled job again, or one that waits for its time now."""
+    """Run a failed or cancelled job again, or make a job that waits for its time due now.
+
+    Returns whether the job was in one of those states.
+    """
     return bool(retry_many([id]))
 
 
 def pause(queue: str) -> None:
-    """Stop all workers from taking the queue's jobs. Running ones finish."""
+    """Stop all workers from starting the queue's jobs. Running jobs finish."""
     pause_as(queue, "")
 
 
 def resume(queue: str) -> None:
+    """Let workers start the queue's jobs again."""
     check_queue_name(queue)
-    db = CallerDb()
+    db = CallerConnection()
     controlling.resume(db, queue)
-    _tell_workers(db)
+    notify.something_changed(db)
 
 
 def cancel_many(ids: Iterable[str | UUID]) -> list[str]:
-    db = CallerDb()
+    """Return the ids of the jobs that were cancelled, or told to stop."""
+    db = CallerConnection()
     with db.atomic():
-        took, awaited = controlling.cancel(db, _valid(ids))
-        sum(workflows.follow(db, awaited, notify=False))
-        if took:
-            _tell_workers(db)
-    return took
+        changed, with_dependents = controlling.cancel(db, _valid_ids(ids))
+        sum(workflows.release_dependents(db, with_dependents))
+        if changed:
+            notify.something_changed(db)
+    return changed
 
 
 def retry_many(ids: Iterable[str | UUID]) -> list[str]:
-    db = CallerDb()
-    if took := controlling.retry(db, _valid(ids)):
-        _tell_workers(db)
-    return took
+    """Return the ids of the jobs that were retried."""
+    db = CallerConnection()
+    if changed := controlling.retry(db, _valid_ids(ids)):
+        notify.something_changed(db)
+    return changed
 
 
 def pause_as(queue: str, by: str) -> None:
+    """Pause the queue, and record who did it for the admin to show."""
     check_queue_name(queue)
-    controlling.pause(CallerDb(), queue, by)
+    controlling.pause(CallerConnection(), queue, by)
 
 
 def run_schedule(path: str) -> None:
-    db = _with_schedule(path)
+    """Ask the leader to enqueue the recurring task now, even if its schedule is paused."""
+    db = CallerConnection()
+    _ensure_schedule_row(db, path)
     schedules.request_run(db, path)
-    _tell_workers(db)
+    notify.something_changed(db)
 
 
 def pause_schedule(path: str, by: str) -> None:
-    schedules.set_paused(_with_schedule(path), path, by)
+    db = CallerConnection()
+    _ensure_schedule_row(db, path)
+    schedules.set_paused(db, path, by)
 
 
 def resume_schedule(path: str) -> None:
-    schedules.set_paused(_with_schedule(path), path, None)
+    db = CallerConnection()
+    _ensure_schedule_row(db, path)
+    schedules.set_paused(db, path, None)
 
 
-def _with_schedule(path: str) -> CallerDb:
-    """A connection on which the schedule has its row, even if no leader has seen it yet."""
-    task = registry.recurring().get(path)
+def _ensure_schedule_row(db: CallerConnection, path: str) -> None:
+    """A schedule that no leader has seen yet has no row in which to record a request."""
+    task = registry.recurring_tasks().get(path)
     recurrence = task and registry.options_of(task).recurrence
     if not recurrence:
         raise ValueError(f"{path} is not a recurring task.")
-    db = CallerDb()
-    schedules.add(db, path, str(recurrence), recurrence.first(schedules.now(db), None))
-    return db
+    schedules.add(db, path, str(recurrence), recurrence.first_tick(schedules.now(db), None))
 
 
-def _valid(ids: Iterable[str | UUID]) -> list[str]:
-    return [valid for value in ids if (valid := job_id(value))]
-
-
-def _tell_workers(db: CallerDb) -> None:
-    if current_options().notify:
-        hints.send(db)
+def _valid_ids(ids: Iterable[str | UUID]) -> list[str]:
+    return [job_id for value in ids if (job_id := parse_job_id(value))]

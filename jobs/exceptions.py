@@ -1,61 +1,62 @@
 """What tasks raise, and what the queue records when an attempt ends for another reason.
 
-Stored errors name these classes by their dotted path, so they must stay where they are.
+Stored errors name these classes by their dotted path, so they must stay in this module.
 """
 
 from datetime import timedelta
 
-from jobs.options import period
+from jobs.conf.values import period
 
 
 class PermanentError(Exception):
-    """Raised by a task: fail now, with no retry."""
+    """Raise this in a task to make its job fail now, with no retry."""
 
 
 class Snooze(Exception):
-    """Raised by a task: run again after `delay`, without using up an attempt."""
+    """Raise this in a task to have it run again after `delay`, without using up an attempt."""
 
     def __init__(self, delay: timedelta | float) -> None:
         super().__init__(delay)
         if isinstance(delay, timedelta):
-            delay = max(delay, timedelta(0))  # "until then" may have passed a moment ago
+            # A delay that was worked out as "until then" is negative if that time has just passed.
+            delay = max(delay, timedelta(0))
         try:
-            self._seconds = period(delay, zero=True)
+            self._seconds = period(delay, allow_zero=True)
         except ValueError as error:
             raise ValueError(f"Snooze's delay {error}.") from None
 
 
 class UnstorableValue(TypeError, ValueError):
-    """Arguments or a result that would not come back from JSON as they went in."""
+    """The arguments or the result would not come back from JSON as they went in."""
 
 
 class TooLarge(UnstorableValue):
-    pass
+    """The arguments or the result are larger than the limit."""
 
 
 class UnknownTask(Exception):
-    """The worker's code has no such task."""
+    """The worker's code has no task of the name that the job carries."""
 
 
 class TimedOut(Exception):
-    pass
+    """The attempt was stopped because it ran for longer than its timeout."""
 
 
 class Cancelled(Exception):
-    pass
+    """The job was cancelled while it ran, or because of a job that it waited for."""
 
 
 class Abandoned(Exception):
-    """The job's own process died, or its worker went stale."""
+    """The process that the job had to itself died, or the job's worker went stale."""
 
 
 class Interrupted(Exception):
-    """A shutdown cut the job off, or a process that it shared died."""
+    """A shutdown cut the job off, or a process that it shared with other jobs died."""
 
 
 class Stop(KeyboardInterrupt):
-    """Thrown into a task that has to end.
+    """The runner throws this into a task that has to end.
 
-    `except Exception` lets it pass, and psycopg and `subprocess` know a KeyboardInterrupt as the
-    cue to cancel what they are waiting for.
+    It is a KeyboardInterrupt for two reasons: `except Exception` lets it pass, and psycopg and
+    `subprocess` take it as the cue to cancel what they are waiting for.
     """

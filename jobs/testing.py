@@ -1,4 +1,4 @@
-"""Run and inspect jobs in a test, inside its transaction and with no worker."""
+"""Run and inspect jobs in a test, inside the test's transaction and with no worker."""
 
 from __future__ import annotations
 
@@ -11,25 +11,26 @@ from django.db.models.functions import Now
 from django.test import TestCase
 from psycopg.pq import TransactionStatus
 
-from jobs import registry, results
-from jobs.django_api import Task, TaskResult, task_backends
+from jobs.attempt import results
+from jobs.attempt.execution import Execution
+from jobs.conf.options import backend_alias, current_options
+from jobs.definition import registry
+from jobs.definition.tasks_api import Task, TaskResult, task_backends
 from jobs.exceptions import Snooze
-from jobs.execution import Execution
 from jobs.models import Job, Pause
-from jobs.options import backend_alias, current_options
-from jobs.states import FINISHED
-from jobs.store import claiming, workflows
-from jobs.store.db import CallerDb
+from jobs.store import claiming, finishing, workflows
+from jobs.store.connection import CallerConnection
 from jobs.store.rows import Outcome
+from jobs.store.states import FINISHED
 
 __all__ = ["enqueued", "run_jobs"]
 
 
 def enqueued(task: Task[..., Any]) -> list[TaskResult[Any, Any]]:
-    """The task's unfinished jobs, oldest first."""
+    """Return the results of the task's unfinished jobs, oldest first."""
     names = [task.module_path, *registry.options_of(task).aliases]
     jobs = Job.objects.filter(task__in=names, finished_at=None).order_by("created_at", "id")
-    return results.load([str(id) for id in jobs.values_list("id", flat=True)])
+    return results.load(CallerConnection(), [str(id) for id in jobs.values_list("id", flat=True)])
 
 
 def run_jobs(
@@ -37,11 +38,12 @@ def run_jobs(
 ) -> list[TaskResult[Any, Any]]:
     """Run the due jobs, and those that they enqueue or release, each at most once.
 
-    Returns their results in the order of running. Limits and timeouts are not applied.
+    Returns their results in the order in which they ran. Limits and timeouts are not applied.
     """
-    db, options, backend = CallerDb(), current_options(), type(task_backends[backend_alias()])
-    # Due jobs are not promoted first, or the state of one that has just run would depend on how
-    # long the rest take.
+    db, options = CallerConnection(), current_options()
+    backend_class = type(task_backends[backend_alias()])
+    # Due jobs are picked where they stand, without being made available first. Otherwise the state
+    # of a job that has just failed would depend on how long the remaining jobs take.
     timed = Q(state__in=["scheduled", "retryable"])
     if not include_scheduled:
         timed &= Q(run_at__lte=Now())
@@ -51,33 +53,34 @@ def run_jobs(
         .order_by("-priority", "run_at", "id")
         .values_list("id", flat=True)
     )
-    for blocked in workflows.blocked_jobs(db):
-        sum(workflows.examine(db, blocked, notify=False))
+    sum(workflows.check_all_blocked_jobs(db))
     ran: list[str] = []
     unfinished: list[str] = []
     while id := ready.exclude(id__in=unfinished).first():
         ran.append(str(id))
         if job := claiming.claim_one(db, str(id), "run_jobs"):
-            execution = _InTest(job, options, backend)
+            execution = _ExecutionInTest(job, options, backend_class)
             outcome = copy_context().run(execution.run)
-            claiming.finish(db, [outcome])
+            finishing.finish(db, [outcome])
             if outcome["state"] not in FINISHED:
                 unfinished.append(job.id)
-            sum(workflows.follow(db, [job.id], notify=False))
+            sum(workflows.release_dependents(db, [job.id]))
             if raise_errors and execution.error and not isinstance(execution.error, Snooze):
                 raise execution.error
-    return results.load(ran)
+    return results.load(db, ran)
 
 
-class _InTest(Execution):
+class _ExecutionInTest(Execution):
+    """An attempt on the test's own thread and connection. It keeps the error for `run_jobs`."""
+
     error: BaseException | None = None
 
-    def call(self, task: Task[..., Any], args: list[Any], kwargs: dict[str, Any]) -> Any:
-        connection = CallerDb().connection
+    def call_task(self, task: Task[..., Any], args: list[Any], kwargs: dict[str, Any]) -> Any:
+        connection = CallerConnection().wrapper
         if not connection.in_atomic_block:
             return task.call(*args, **kwargs)
-        # As under a worker, what the task wrote before it raised stays and its on_commit hooks
-        # run. Only an error of the database is rolled back, or the test could not go on.
+        # As under a worker, what the task wrote before it raised stays, and its on_commit hooks
+        # run. Only an error of the database is rolled back, because the test could not go on.
         with TestCase.captureOnCommitCallbacks(using=connection.alias, execute=True):
             savepoint = transaction.atomic(connection.alias)
             savepoint.__enter__()
@@ -88,15 +91,15 @@ class _InTest(Execution):
                     connection.set_rollback(True)
                 savepoint.__exit__(None, None, None)
 
-    def report(self, progress: str) -> None:
-        claiming.write_progress(CallerDb(), [(self.job.id, self.job.claim, progress)])
+    def report_progress(self, progress: str) -> None:
+        finishing.write_progress(CallerConnection(), [(self.job.id, self.job.claim, progress)])
 
-    def judge(self, error: BaseException, task: Task[..., Any] | None) -> Outcome:
-        if isinstance(error, KeyboardInterrupt):
+    def outcome_for_error(self, error: BaseException, task: Task[..., Any] | None) -> Outcome:
+        if isinstance(error, KeyboardInterrupt):  # The developer wants to stop the tests.
             raise error
         self.error = error
-        return super().judge(error, task)
+        return super().outcome_for_error(error, task)
 
-    def refuse(self, error: Exception) -> Outcome:
+    def outcome_for_bad_result(self, error: Exception) -> Outcome:
         self.error = error
-        return super().refuse(error)
+        return super().outcome_for_bad_result(error)

@@ -9,7 +9,7 @@ from django.http import HttpRequest, HttpResponse
 from django.template.response import TemplateResponse
 from django.utils.translation import gettext_lazy as _
 
-from jobs.database import queue_alias
+from jobs.conf.database import queue_alias
 from jobs.models import ApiKey
 from jobs.models.api import task_paths
 

@@ -9,11 +9,11 @@ from django.http import Http404, HttpRequest, HttpResponse
 from django.template.response import TemplateResponse
 from django.utils.translation import gettext as _
 
-from jobs import registry
 from jobs.admin.presenters import JobPresenter, Viewer
+from jobs.definition import registry
 from jobs.models import Attempt, Dependency, Job, Pause, Worker
 from jobs.reports.clock import database_now
-from jobs.states import State
+from jobs.store.states import State
 
 MAX_RELATED_JOBS = 20  # Upstream jobs, and again dependent jobs. A link leads to the rest.
 MAX_LOG_ENTRIES = 20

@@ -6,16 +6,16 @@ from django.http import HttpRequest, HttpResponse
 from django.template.response import TemplateResponse
 from django.utils.translation import gettext as _
 
-from jobs import registry
 from jobs.admin.presenters import Viewer
 from jobs.admin.queries.choices import known_errors, known_queues, known_tasks
 from jobs.admin.queries.filters import TIME_CHOICES, FilterForm
 from jobs.admin.queries.search import Search
 from jobs.admin.queries.selection import Matches
+from jobs.definition import registry
 from jobs.models import Job
 from jobs.reports.clock import database_now
 from jobs.reports.sql import without_jit
-from jobs.states import State
+from jobs.store.states import State
 
 PAGE_SIZE = 50
 SEARCH_SECONDS = 1.6  # This leaves time to render the page within its budget of 2 s.
@@ -65,7 +65,7 @@ def _menus(filters: FilterForm) -> list[dict[str, Any]]:
     errors = known_errors()
     known = {
         "queue": set(known_queues()),
-        "task": {*known_tasks(), *registry.recurring(), *(task for task, _error in errors)},
+        "task": {*known_tasks(), *registry.recurring_tasks(), *(task for task, _error in errors)},
         "error": {error for _task, error in errors if error},
     }
     choices: dict[str, Any] = {"state": State.choices}

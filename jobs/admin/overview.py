@@ -15,7 +15,7 @@ from jobs.masking import Mask, NoMask
 from jobs.models import Attempt, Job
 from jobs.reports.failures import FailureGroup
 from jobs.reports.status import Status
-from jobs.states import State
+from jobs.store.states import State
 
 MAX_RUNNING_JOBS = 100  # For all workers together.
 MAX_TRACEBACK_LINES = 30

@@ -12,13 +12,13 @@ from django.http import HttpRequest
 from django.template.defaultfilters import filesizeformat
 from django.utils.translation import gettext as _
 
-from jobs import registry
 from jobs.admin.permissions import can_see_secrets
+from jobs.conf.options import current_options
+from jobs.definition import registry
 from jobs.masking import Mask, NoMask
 from jobs.masking.arguments import NamedArguments, name_arguments
 from jobs.models import Job
-from jobs.options import current_options
-from jobs.states import FINISHED, State
+from jobs.store.states import FINISHED, State
 
 # The states in which the admin offers Retry, and those in which it offers Cancel.
 RETRIABLE_STATES = ("scheduled", "retryable", "failed", "cancelled")

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
 
-from jobs import registry
+from jobs.definition import registry
 
 # Pairs, not a dict: all the values that go to `*args` have the same name.
 NamedArguments = list[tuple[str, Any]]

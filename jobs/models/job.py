@@ -5,13 +5,16 @@ from django.db.models import Q
 from django.utils.translation import gettext_lazy as _
 
 from jobs.models.routing import QueueModel, job_reference
-from jobs.states import Ending, State
+from jobs.store.states import Ending, State
 
 LIMITED = Q(limit_key__isnull=False, blocked=False)
 
 
 class Job(QueueModel):
-    """One call of a task. Only `id`, `task`, `queue` and `state` are public."""
+    """One call of a task, from its enqueue until the cleaner deletes it.
+
+    Only `id`, `task`, `queue` and `state` are public. To add a column, see `jobs.store.rows`.
+    """
 
     id = models.UUIDField(primary_key=True)
     task = models.TextField(_("task"))
@@ -19,34 +22,35 @@ class Job(QueueModel):
     state = models.TextField(_("state"), choices=State)
     priority = models.SmallIntegerField(_("priority"), db_default=0)
 
-    # JSON as text, since jsonb would reorder keys and rewrite numbers.
+    # These hold JSON as text, because jsonb would reorder keys and rewrite numbers.
     arguments = models.TextField(_("arguments"))  # [args, kwargs]
     result = models.TextField(_("result"), null=True)
     progress = models.TextField(_("progress"), null=True)  # {"done", "total", "message"}
 
     created_at = models.DateTimeField(_("created"))
-    run_after = models.DateTimeField(null=True)  # as the caller gave it
-    run_at = models.DateTimeField(_("due"))  # the next try, and the job's place in its queue
-    started_at = models.DateTimeField(_("started"), null=True)  # the first attempt
-    attempted_at = models.DateTimeField(null=True)  # the latest attempt
+    run_after = models.DateTimeField(null=True)  # As the caller gave it.
+    run_at = models.DateTimeField(_("due"))  # The next try. It also orders the queue.
+    started_at = models.DateTimeField(_("started"), null=True)  # Of the first attempt.
+    attempted_at = models.DateTimeField(null=True)  # The start of the latest attempt.
     finished_at = models.DateTimeField(_("finished"), null=True)
 
-    attempt = models.IntegerField(_("attempts"), db_default=0)  # begun, however they ended
-    failures = models.IntegerField(db_default=0)  # toward max_attempts
-    abandons = models.IntegerField(db_default=0)  # toward MAX_AUTO_RETRIES
+    attempt = models.IntegerField(_("attempts"), db_default=0)  # However they ended.
+    failures = models.IntegerField(db_default=0)  # These count toward max_attempts.
+    abandons = models.IntegerField(db_default=0)  # These count toward MAX_AUTO_RETRIES.
 
-    worker = models.TextField(_("worker"), null=True)  # of the latest attempt
-    claim = models.BigIntegerField(null=True)  # the fence: set exactly while running
+    worker = models.TextField(_("worker"), null=True)  # Of the latest attempt.
+    claim = models.BigIntegerField(null=True)  # The claim token, set exactly while running.
     cancel_requested = models.BooleanField(db_default=False)
-    suspect = models.BooleanField(db_default=False)  # may have killed a process, so runs apart
+    suspect = models.BooleanField(db_default=False)  # May have crashed a process, so runs alone.
 
-    # The latest attempt that did not complete.
+    # These describe the latest attempt that did not complete.
     error_type = models.TextField(null=True)
-    error_message = models.TextField(null=True)  # one line
-    error_place = models.TextField(null=True)  # the raising line, as "module:line"
+    error_message = models.TextField(null=True)  # On one line.
+    error_place = models.TextField(null=True)  # The line that raised, as "module:line".
 
-    blocked = models.BooleanField(db_default=False)  # by other jobs, as opposed to a limit
-    unique_key = models.TextField(null=True)  # cleared by the first claim
+    # A `waiting` job is blocked if it waits for upstream jobs. Otherwise it waits for its limit.
+    blocked = models.BooleanField(db_default=False)
+    unique_key = models.TextField(null=True)  # The first claim clears it.
     limit_key = models.TextField(null=True)
     max_running = models.IntegerField(null=True)
     rate_count = models.IntegerField(null=True)
@@ -70,50 +74,52 @@ class Job(QueueModel):
                 name="jobs_job_unique", fields=["unique_key"], condition=Q(unique_key__isnull=False)
             ),
         )
+        # Every index is partial, so that a change of state writes to as few of them as possible.
         indexes = (
-            # The claim.
+            # The claim reads each queue's available jobs in the order in which they start.
             models.Index(
                 name="jobs_job_available",
                 fields=["queue", "-priority", "run_at", "id"],
                 condition=Q(state="available"),
             ),
-            # The scheduler.
+            # The scheduler finds the jobs whose time has come.
             models.Index(
                 name="jobs_job_timed",
                 fields=["run_at"],
                 condition=Q(state__in=["scheduled", "retryable"]),
             ),
-            # What a worker holds, and the rescuer.
+            # The poll and the rescuer find a worker's running jobs.
             models.Index(name="jobs_job_running", fields=["worker"], condition=Q(state="running")),
-            # The cleaner.
+            # The cleaner finds the oldest finished jobs.
             models.Index(
                 name="jobs_job_finished",
                 fields=["state", "finished_at"],
                 condition=Q(finished_at__isnull=False),
             ),
-            # The releaser's walk through workflows.
+            # The releaser walks through the jobs that wait for other jobs.
             models.Index(
                 name="jobs_job_blocked", fields=["id"], condition=Q(state="waiting", blocked=True)
             ),
-            # A limit key's next jobs.
+            # Limits find the jobs of a key that are next to start.
             models.Index(
                 name="jobs_job_key_order",
                 fields=["limit_key", "-priority", "run_at", "id"],
                 condition=LIMITED & Q(state__in=["available", "waiting"]),
             ),
-            # A limit key's jobs in one state, and the keys that hold jobs back.
+            # Limits count a key's running jobs, and find the keys that have waiting jobs.
             models.Index(
                 name="jobs_job_key_state",
                 fields=["state", "limit_key"],
                 condition=LIMITED & Q(finished_at__isnull=True),
             ),
-            # The admin's counts and lists. A job that simply runs and completes enters neither.
+            # The admin counts and lists jobs by state. A job that simply runs and completes enters
+            # neither this index nor the next.
             models.Index(
                 name="jobs_job_aside",
                 fields=["state", "queue", "id"],
                 condition=Q(state__in=["scheduled", "waiting", "retryable", "failed", "cancelled"]),
             ),
-            # The admin's groups of failures.
+            # The admin groups failures.
             models.Index(
                 name="jobs_job_failing",
                 fields=["state", "task", "error_type", "error_place", "id"],
@@ -127,7 +133,7 @@ class Job(QueueModel):
 
 
 class Attempt(QueueModel):
-    """An attempt that did not complete. The one that did is told by the job's own row."""
+    """An attempt that did not complete. The job's own row describes the one that did."""
 
     job = models.ForeignKey(Job, **job_reference(related_name="kept_attempts"))
     number = models.IntegerField()
@@ -141,7 +147,7 @@ class Attempt(QueueModel):
 
 
 class Dependency(QueueModel):
-    """`job` waits for `upstream`. The row outlives an upstream job that is cleaned away."""
+    """Says that `job` waits for `upstream`. It is deleted with `job`, not with `upstream`."""
 
     job = models.ForeignKey(Job, **job_reference(related_name="waits_for"))
     upstream = models.ForeignKey(Job, **job_reference(related_name="awaited_by"))
@@ -150,7 +156,7 @@ class Dependency(QueueModel):
 
     class Meta(QueueModel.Meta):
         indexes = (
-            # "Is anything left?" in one probe, however wide the fan-in.
+            # One lookup tells whether a job still waits, however many upstream jobs it has.
             models.Index(
                 name="jobs_dependency_unmet", fields=["job", "id"], condition=Q(met=False)
             ),
@@ -158,15 +164,15 @@ class Dependency(QueueModel):
 
 
 class Start(QueueModel):
-    """A start that still counts toward a rate limit."""
+    """One start of a job, which counts toward the rate of its limit key until it expires."""
 
     limit_key = models.TextField()
     expires_at = models.DateTimeField()
 
     class Meta(QueueModel.Meta):
         indexes = (
-            # Counting a key's recent starts.
+            # Limits count a key's recent starts.
             models.Index(name="jobs_start_key", fields=["limit_key", "expires_at"]),
-            # The scheduler.
+            # The scheduler finds the starts that no longer count.
             models.Index(name="jobs_start_expiry", fields=["expires_at"]),
         )

@@ -1,4 +1,4 @@
-"""Workers, what the leader does, and the figures that both leave behind."""
+"""Workers, pauses, schedules, the maintenance passes, and the counts behind the metrics."""
 
 from django.db import models
 
@@ -7,31 +7,33 @@ from jobs.models.routing import QueueModel, job_reference
 
 
 class Worker(QueueModel):
-    """A worker's sign of life. The oldest one that is live and not stopping leads."""
+    """A worker, as of its latest heartbeat. `jobs.store.workers` says which one leads."""
 
-    id = models.TextField(primary_key=True)  # "host:pid:random", fresh for each start
+    id = models.TextField(primary_key=True)  # "host:pid:random", new for each start.
     host = models.TextField()
     pid = models.IntegerField()
-    queues = models.JSONField()  # a list; empty means all
+    queues = models.JSONField()  # A list of names, which is empty if it serves all.
     concurrency = models.IntegerField()
     processes = models.IntegerField()
     stopping = models.BooleanField()
     started_at = models.DateTimeField()
     heartbeat_at = models.DateTimeField()
-    expires_at = models.DateTimeField()  # stale from then on
+    expires_at = models.DateTimeField()  # The worker is stale from then on.
 
 
 class Pause(QueueModel):
+    """A paused queue. Resuming the queue deletes the row."""
+
     queue = models.TextField(primary_key=True)
-    paused_by = models.TextField()  # empty when code did it
+    paused_by = models.TextField()  # Empty if the project's code paused it.
     paused_at = models.DateTimeField()
 
 
 class Schedule(QueueModel):
-    """What is remembered of a recurring task. The code decides whether it still recurs."""
+    """When a recurring task last ran and is next due. The code decides whether it still recurs."""
 
     task = models.TextField(primary_key=True)
-    recurrence = models.TextField()  # as the leader last saw it
+    recurrence = models.TextField()  # The rule as text, as the leader last saw it.
     next_at = models.DateTimeField()
     last_at = models.DateTimeField(null=True)
     job = models.ForeignKey(Job, **job_reference(null=True, related_name="+", db_index=False))
@@ -41,23 +43,25 @@ class Schedule(QueueModel):
 
 
 class Pass(QueueModel):
-    """The latest run of one of the leader's passes."""
+    """The latest run of one of the leader's maintenance passes."""
 
     name = models.TextField(primary_key=True)
     worker = models.TextField()
     ran_at = models.DateTimeField()
-    next_at = models.DateTimeField()  # at the latest
-    handled = models.IntegerField()  # rows that the run moved, enqueued or deleted
-    error = models.TextField()  # empty unless the run failed
-    failures = models.IntegerField()  # in a row
+    next_at = models.DateTimeField()  # It may run sooner.
+    handled = models.IntegerField()  # The rows that the run moved, enqueued or deleted.
+    error = models.TextField()  # Empty unless the run failed.
+    failures = models.IntegerField()  # How many runs in a row have failed.
 
 
 class Counts(QueueModel):
+    """What happened to a queue's jobs over some span of time."""
+
     started = models.BigIntegerField(db_default=0)
     completed = models.BigIntegerField(db_default=0)
-    retried = models.BigIntegerField(db_default=0)  # failed attempts with another to come
-    failed = models.BigIntegerField(db_default=0)  # given up
-    waited = models.FloatField(db_default=0)  # seconds from due to started, summed
+    retried = models.BigIntegerField(db_default=0)  # Failed attempts with another to come.
+    failed = models.BigIntegerField(db_default=0)  # Jobs that failed for good.
+    waited = models.FloatField(db_default=0)  # The sum of the seconds from due to started.
 
     class Meta(QueueModel.Meta):
         abstract = True
@@ -68,7 +72,7 @@ class Minute(Counts):
 
     minute = models.DateTimeField()
     queue = models.TextField()
-    backlog = models.BigIntegerField(null=True)  # available jobs, if the leader found any
+    backlog = models.BigIntegerField(null=True)  # Available jobs, if the sampler found any.
 
     class Meta(Counts.Meta):
         constraints = (
@@ -77,6 +81,6 @@ class Minute(Counts):
 
 
 class Total(Counts):
-    """One queue since the beginning: counters that only grow."""
+    """One queue since the beginning. These counters only grow, as Prometheus expects."""
 
     queue = models.TextField(primary_key=True)

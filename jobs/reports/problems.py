@@ -14,7 +14,7 @@ from jobs.reports.queues import QueueReport
 from jobs.reports.sql import fetch_all
 from jobs.reports.workers import WorkerReport
 from jobs.reports.workflows import StalledWorkflow
-from jobs.states import State
+from jobs.store.states import State
 
 # Bursts, long reports and slow passes are normal, so each is a problem only after ten minutes.
 LONG_WAIT_SECONDS = 600

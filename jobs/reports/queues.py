@@ -14,7 +14,7 @@ from jobs.reports.estimates import Count, sample_percent
 from jobs.reports.sql import fetch_all
 from jobs.reports.throughput import Throughput, read_throughput
 from jobs.reports.workers import WorkerReport
-from jobs.states import State
+from jobs.store.states import State
 
 EXACT_UP_TO = 10_000  # Jobs in one state of one queue.
 # Completed jobs in all queues together. No index has their queue, so each costs a read of its row.

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 from django.utils.translation import gettext as _
 
-from jobs import registry
+from jobs.definition import registry
+from jobs.definition.recurrence import Every
 from jobs.models import Job, Schedule
-from jobs.recurrence import Every
 from jobs.reports.formatting import format_duration
 
 
@@ -21,7 +21,7 @@ class ScheduleReport:
 
 
 def read_schedules() -> list[ScheduleReport]:
-    tasks = registry.recurring()
+    tasks = registry.recurring_tasks()
     rows = Schedule.objects.in_bulk(list(tasks))
     jobs = Job.objects.in_bulk([row.job_id for row in rows.values() if row.job_id])
     reports = []

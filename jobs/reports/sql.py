@@ -7,7 +7,7 @@ from typing import Any
 from django.db import OperationalError, connections, transaction
 from psycopg.errors import QueryCanceled
 
-from jobs.database import queue_alias
+from jobs.conf.database import queue_alias
 
 
 class TimeLimitExceeded(Exception):

@@ -7,7 +7,7 @@ from jobs.reports.clock import seconds_between
 from jobs.reports.formatting import format_duration
 from jobs.reports.queues import QueueReport
 from jobs.reports.status import Status
-from jobs.states import State
+from jobs.store.states import State
 
 
 def status_as_text(status: Status) -> str:

@@ -7,7 +7,7 @@ from django.db.models import Count, F, Q
 from django.db.models.functions import Now
 
 from jobs.models import Job, Worker
-from jobs.states import State
+from jobs.store.states import State
 
 
 @dataclass

@@ -1,12 +1,19 @@
-"""Every statement that changes the queue, one function for each transition.
+"""Every statement that changes the queue, with one function for each change of a job's state.
 
-Three rules run through all of them:
+These functions run wherever they are called: on Django's connection in a web process or a task, or
+on a worker's own connection. Three rules hold for all of them.
 
-- What a worker runs never waits for a job's row, because a caller's transaction may hold it for
-  long. It skips the row and comes back.
-- Time is the database's. It travels as seconds since the epoch.
-- A plan must hold when a table that looked empty to the planner has grown. Workers turn
-  sequential scans off, and two spellings rule out the remaining whole-index scans:
-  `job.id = ANY(ARRAY[other.id])` can only be a probe of the primary key, and
-  `state = (SELECT 'running')` keeps the partial index of that state out of the choice.
+1. A statement that a worker sends never waits for a job's row, because a caller's transaction may
+   keep that row locked for a long time. It skips the row, and the worker tries again later.
+2. The database's clock decides what is due and what is stale, because hosts' clocks differ. Times
+   travel between Python and SQL as seconds since the epoch.
+3. A worker plans each statement once, perhaps while the table is empty, and that plan must still be
+   fast when the table holds millions of rows. So a worker turns sequential scans off, and the SQL
+   uses three odd spellings that leave the planner no bad choice:
+
+   - `job.id = ANY(ARRAY[other.id])` means `job.id = other.id`, but can only be answered by looking
+     up the primary key. The plain join could also be answered by reading a whole index.
+   - `state = (SELECT 'running')` means `state = 'running'`, but hides the value from the planner,
+     so that it cannot choose the partial index of that state over the index that we intend.
+   - `OFFSET 0` keeps a subquery from being merged into the outer query, so it runs once per row.
 """

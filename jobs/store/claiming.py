@@ -1,232 +1,136 @@
-"""The hot path: write the outcomes at hand, and claim jobs for the free slots, in one statement."""
+"""The hot path: one statement that writes the outcomes at hand and claims jobs for the free slots.
+
+To claim a job is to set it to `running` under this worker's name and a new random *claim token*.
+Many workers claim at once without waiting for each other: each locks the first available rows that
+no one else has locked (`SKIP LOCKED`), so no two can get the same job. The locks last only for this
+statement. After it, the token is what proves that the job is this worker's; see `finishing`.
+
+Finishing and claiming share a statement, so a busy worker makes one round trip and one commit for a
+whole batch of jobs.
+"""
 
 import secrets
 from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
-from jobs.payload import dumps
-from jobs.store.db import Db
-from jobs.store.rows import RECORD, Outcome, Record
+from jobs.store import finishing
+from jobs.store.connection import Connection
+from jobs.store.finishing import WRITE_COMPLETIONS, WRITE_OUTCOMES, WRITTEN_OUTCOMES, WrittenOutcome
+from jobs.store.payload import dumps
+from jobs.store.queues import OPEN_QUEUES
+from jobs.store.rows import JOB_ROW, JobRow, Outcome
 
-# The worker's queues that are not paused. A worker of all queues finds them by hopping along the
-# index of available jobs, one probe for each: backwards, since the entries of claimed jobs pile up
-# at each queue's head until they are vacuumed.
-OPEN_QUEUES = """
-    found (queue) AS (
-        SELECT (SELECT queue FROM jobs_job WHERE state = 'available' ORDER BY queue DESC LIMIT 1)
-        WHERE %(queues)s::text[] IS NULL
-        UNION ALL
-        SELECT (
-            SELECT queue FROM jobs_job WHERE state = 'available' AND queue < found.queue
-            ORDER BY queue DESC LIMIT 1
-        )
-        FROM found WHERE queue IS NOT NULL
-    ),
-    open_queue AS (
-        SELECT queue FROM (SELECT queue FROM found UNION ALL SELECT unnest(%(queues)s::text[])) own
-        WHERE queue IS NOT NULL AND NOT EXISTS (SELECT FROM jobs_pause WHERE queue = own.queue)
-    )
-"""
-
-# Anything claimed by a stale worker would be rescued while it runs.
-IS_LIVE = """
+# A stale worker must not claim, because the rescuer would take its jobs away while they run.
+WORKER_IS_LIVE = """
     EXISTS (SELECT FROM jobs_worker WHERE id = %(worker)s AND expires_at > statement_timestamp())
 """
 
-START = """
+# The unique key is cleared, because a job that has started may miss a change that is made after
+# that. A duplicate must therefore become a new job.
+MARK_RUNNING = """
     UPDATE jobs_job AS job SET
         state = 'running', claim = %(claim)s, worker = %(worker)s, attempt = job.attempt + 1,
         started_at = coalesce(job.started_at, statement_timestamp()),
         attempted_at = statement_timestamp(), unique_key = NULL, progress = NULL
 """
 
-# The fence. It gives no row if the claim was lost, or while a caller holds the job.
-HELD = """
-    LATERAL (
-        SELECT cancel_requested, attempt, worker, attempted_at FROM jobs_job
-        WHERE id = given.id AND claim = given.claim
-        FOR NO KEY UPDATE SKIP LOCKED
-    ) AS held
-"""
-
-# What FINISH comes to when jobs have simply completed. The server sets up each expression of a
-# statement every time, whether or not a row needs it.
-COMPLETE = f"""
-    outcome AS MATERIALIZED (
-        SELECT given.*, 'completed' AS next_state
-        FROM json_to_recordset(%(outcomes)s::json) AS given (id uuid, claim bigint, result text),
-        {HELD}
-    ),
-    finished AS (
-        UPDATE jobs_job AS job SET
-            state = 'completed', claim = NULL, result = outcome.result, suspect = false,
-            finished_at = statement_timestamp()
-        FROM outcome WHERE job.id = ANY(ARRAY[outcome.id])
-    )
-"""
-
-FINISH = f"""
-    outcome AS MATERIALIZED (
-        SELECT given.*, held.*, CASE
-            WHEN held.cancel_requested AND given.state <> 'completed' THEN 'cancelled'
-            ELSE given.state
-        END AS next_state
-        FROM json_to_recordset(%(outcomes)s::json) AS given (
-            id uuid, claim bigint, state text, ending text, result text, delay float8,
-            suspect bool, progress text,
-            error_type text, error_message text, error_place text, traceback text
-        ), {HELD}
-    ),
-    finished AS (
-        UPDATE jobs_job AS job SET
-            state = next_state, claim = NULL, result = outcome.result,
-            finished_at = CASE
-                WHEN next_state IN ('completed', 'failed', 'cancelled') THEN statement_timestamp()
-            END,
-            run_at = coalesce(statement_timestamp() + delay * interval '1 second', job.run_at),
-            attempt = job.attempt - (ending IS NOT DISTINCT FROM 'snoozed')::int,
-            failures = job.failures + (ending IN ('failed', 'timed_out') IS TRUE)::int,
-            abandons = job.abandons + (ending IS NOT DISTINCT FROM 'abandoned')::int,
-            suspect = outcome.suspect IS TRUE,
-            progress = coalesce(outcome.progress, job.progress),
-            error_type = coalesce(outcome.error_type, job.error_type),
-            error_message = coalesce(outcome.error_message, job.error_message),
-            error_place = coalesce(outcome.error_place, job.error_place)
-        FROM outcome WHERE job.id = ANY(ARRAY[outcome.id])
-    ),
-    kept AS (
-        INSERT INTO jobs_attempt (
-            job_id, number, ending, worker, started_at, finished_at,
-            error_type, error_message, traceback
-        )
-        SELECT
-            id, attempt, ending, worker, attempted_at, statement_timestamp(),
-            error_type, error_message, traceback
-        FROM outcome WHERE ending <> 'snoozed'
-    )
-"""
-
-WRITTEN = """
-    SELECT json_agg(json_build_array(
-        id, claim, next_state,
-        (SELECT true FROM jobs_dependency WHERE upstream_id = outcome.id LIMIT 1)
-    ))
-    FROM outcome
-"""
-
 CLAIM = f"""
     {OPEN_QUEUES},
-    head AS MATERIALIZED (
-        SELECT next.* FROM open_queue, LATERAL (
+    -- The jobs whose turn it is. Each queue offers its first jobs, which is a short walk along the
+    -- index, and the best of those are taken. Rows that others have locked are skipped.
+    candidate AS MATERIALIZED (
+        SELECT offered.* FROM open_queue, LATERAL (
             SELECT id, priority, run_at, suspect, limit_key FROM jobs_job
             WHERE state = 'available' AND queue = open_queue.queue
-                AND (%(suspect)s OR NOT suspect)
-                AND (limit_key = ANY(%(crowded)s::text[])) IS NOT TRUE
+                AND (%(accepts_suspect)s OR NOT suspect)
+                AND (limit_key = ANY(%(skipped_keys)s::text[])) IS NOT TRUE
             ORDER BY priority DESC, run_at, id LIMIT %(slots)s
             FOR NO KEY UPDATE SKIP LOCKED
-        ) AS next
-        WHERE {IS_LIVE}
+        ) AS offered
+        WHERE {WORKER_IS_LIVE}
         ORDER BY priority DESC, run_at, id LIMIT %(slots)s
     ),
+    -- The candidates are claimed, with two exceptions. A job under a limit can only be claimed
+    -- under its key's lock, which `limits` does next. And a worker runs one suspect at a time.
     claimed AS (
-        {START}
-        FROM head WHERE job.id = ANY(ARRAY[head.id]) AND head.limit_key IS NULL AND (
-            NOT head.suspect
-            OR head.id = (SELECT id FROM head WHERE suspect AND limit_key IS NULL LIMIT 1)
+        {MARK_RUNNING}
+        FROM candidate
+        WHERE job.id = ANY(ARRAY[candidate.id]) AND candidate.limit_key IS NULL AND (
+            NOT candidate.suspect
+            OR candidate.id = (SELECT id FROM candidate WHERE suspect AND limit_key IS NULL LIMIT 1)
         )
-        RETURNING {RECORD} AS record
+        RETURNING {JOB_ROW} AS job_row
     )
     SELECT
-        (SELECT json_agg(record) FROM claimed),
-        (SELECT json_agg(limit_key) FROM head)
+        (SELECT json_agg(job_row) FROM claimed),
+        (SELECT json_agg(limit_key) FROM candidate)
 """
 ONLY_CLAIM = f"WITH RECURSIVE {CLAIM}, NULL"
-COMPLETE_AND_CLAIM = f"WITH RECURSIVE {COMPLETE}, {CLAIM}, ({WRITTEN})"
-FINISH_AND_CLAIM = f"WITH RECURSIVE {FINISH}, {CLAIM}, ({WRITTEN})"
+COMPLETE_AND_CLAIM = f"WITH RECURSIVE {WRITE_COMPLETIONS}, {CLAIM}, ({WRITTEN_OUTCOMES})"
+FINISH_AND_CLAIM = f"WITH RECURSIVE {WRITE_OUTCOMES}, {CLAIM}, ({WRITTEN_OUTCOMES})"
+
+CLAIM_ONE = f"""
+    {MARK_RUNNING}
+    WHERE id = %(job)s::uuid AND claim IS NULL AND finished_at IS NULL AND NOT blocked
+    RETURNING {JOB_ROW}
+"""
 
 
-class Demand(NamedTuple):
-    """Who claims, and what."""
+class ClaimRequest(NamedTuple):
+    """Which worker claims, and which jobs it can take."""
 
     worker: str
-    queues: list[str] | None  # None for all
-    suspect: bool  # whether there is room for one suspect
+    queues: list[str] | None  # None stands for all queues.
+    accepts_suspect: bool  # Whether the worker has room for one suspect.
 
     def params(self) -> dict[str, Any]:
-        """With a new token: a job is claimed once a statement, so one will do for all."""
+        """Return the parameters for one statement, with a new token that all its jobs share."""
         return {
             "worker": self.worker,
             "queues": self.queues,
-            "suspect": self.suspect,
-            "claim": new_token(),
+            "accepts_suspect": self.accepts_suspect,
+            "claim": _new_token(),
         }
 
 
-class Round(NamedTuple):
-    # Id, claim, state, and whether other jobs wait for it. An outcome that is not among these
-    # has either lost its claim or found its row locked.
-    written: list[tuple[str, int, str, bool | None]]
-    claimed: list[Record]
-    # For each job whose turn it was, its limit key. Those with one are left to `limits.admit`.
-    heads: list[str | None]
+class ClaimResult(NamedTuple):
+    """What one statement wrote and claimed."""
 
-
-def new_token() -> int:
-    # Always in the upper range: a statement is prepared for each size of integer.
-    return secrets.randbits(62) | 1 << 62
+    # An outcome that is not among these has either lost its claim or found its row locked.
+    written: list[WrittenOutcome]
+    claimed: list[JobRow]
+    # One entry for each job whose turn it was, claimed or not: its limit key, or None. If there are
+    # fewer entries than slots, the queues have run empty.
+    candidate_keys: list[str | None]
 
 
 def finish_and_claim(
-    db: Db,
+    db: Connection,
     outcomes: Sequence[Outcome],
-    demand: Demand,
+    request: ClaimRequest,
     slots: int,
-    crowded: Collection[str] = (),
-) -> Round:
-    """`crowded` are limit keys to pass over, while their jobs are being set aside."""
-    params = demand.params()
-    params.update(outcomes=dumps(outcomes), slots=slots, crowded=list(crowded) or None)
-    if any("ending" in outcome or "progress" in outcome for outcome in outcomes):
-        statement = FINISH_AND_CLAIM
+    skipped_keys: Collection[str] = (),
+) -> ClaimResult:
+    """Write the outcomes, and claim up to `slots` jobs that are not under the `skipped_keys`."""
+    params = request.params()
+    params.update(slots=slots, skipped_keys=list(skipped_keys) or None)
+    if not outcomes:
+        statement = ONLY_CLAIM
+    elif finishing.are_plain_completions(outcomes):
+        statement, params["outcomes"] = COMPLETE_AND_CLAIM, dumps(outcomes)
     else:
-        statement = COMPLETE_AND_CLAIM if outcomes else ONLY_CLAIM
-    [(claimed, heads, written)] = db.query(statement, params)
-    return Round(written or [], [Record._make(row) for row in claimed or ()], heads or [])
+        statement, params["outcomes"] = FINISH_AND_CLAIM, finishing.encode_outcomes(outcomes)
+    [(claimed, keys, written)] = db.query(statement, params)
+    return ClaimResult(written or [], [JobRow._make(row) for row in claimed or ()], keys or [])
 
 
-def finish(db: Db, outcomes: Sequence[Outcome]) -> list[tuple[str, int, str, bool | None]]:
-    [(written,)] = db.query(f"WITH {FINISH} {WRITTEN}", {"outcomes": dumps(outcomes)})
-    return written or []
+def claim_one(db: Connection, job_id: str, worker: str) -> JobRow | None:
+    """Claim this very job for a test, whatever its turn, its time or its limits."""
+    rows = db.query(CLAIM_ONE, {"job": job_id, "worker": worker, "claim": _new_token()})
+    return JobRow._make(rows[0][0]) if rows else None
 
 
-def claim_one(db: Db, job: str, worker: str) -> Record | None:
-    """Claim this very job, whatever its turn, time or limits."""
-    rows = db.query(
-        f"""
-        {START} WHERE id = %(job)s::uuid AND claim IS NULL AND finished_at IS NULL AND NOT blocked
-        RETURNING {RECORD}
-        """,
-        {"job": job, "worker": worker, "claim": new_token()},
-    )
-    return Record._make(rows[0][0]) if rows else None
-
-
-def write_progress(db: Db, reports: Sequence[tuple[str, int, str]]) -> set[str]:
-    """Takes id, claim and progress; returns the ids that were written."""
-    rows = db.query(
-        """
-        WITH report AS MATERIALIZED (
-            SELECT held.id, given->>2 AS progress
-            FROM json_array_elements(%(reports)s::json) AS given, LATERAL (
-                SELECT id FROM jobs_job
-                WHERE id = (given->>0)::uuid AND claim = (given->>1)::bigint
-                FOR NO KEY UPDATE SKIP LOCKED
-            ) AS held
-        )
-        UPDATE jobs_job AS job SET progress = report.progress
-        FROM report WHERE job.id = ANY(ARRAY[report.id])
-        RETURNING job.id::text
-        """,
-        {"reports": dumps(reports)},
-    )
-    return {id for (id,) in rows}
+def _new_token() -> int:
+    # psycopg sends an integer as the smallest type that holds it, and prepares the statement once
+    # for each type. With the top bit set, a token is always a bigint.
+    return secrets.randbits(62) | 1 << 62

@@ -1,59 +1,65 @@
-"""Cancel, retry, pause and resume: in the caller's transaction, where waiting is allowed."""
+"""Cancelling and retrying jobs, and pausing queues.
 
-from jobs.store.db import Db
+These run in a caller's transaction, not a worker's, so they may wait for a locked row. They lock
+jobs in the order of their ids, so that two callers cannot deadlock.
+"""
 
+from jobs.store.connection import Connection
 
-def cancel(db: Db, ids: list[str]) -> tuple[list[str], list[str]]:
-    """Returns the ids that took, and those of them that have ended with jobs waiting for them."""
-    rows = db.query(
-        """
-        UPDATE jobs_job AS job SET
-            cancel_requested = true, unique_key = NULL,
-            state = CASE state WHEN 'running' THEN state ELSE 'cancelled' END,
-            finished_at = CASE WHEN state <> 'running' THEN statement_timestamp() END
+# A running job is only marked. Its worker sees the mark at its next poll and stops the job, and the
+# job becomes `cancelled` when that attempt's outcome is written.
+CANCEL = """
+    UPDATE jobs_job AS job SET
+        cancel_requested = true, unique_key = NULL,
+        state = CASE state WHEN 'running' THEN state ELSE 'cancelled' END,
+        finished_at = CASE WHEN state <> 'running' THEN statement_timestamp() END
+    WHERE id = ANY(ARRAY(
+        SELECT id FROM jobs_job WHERE id = ANY(%(ids)s::uuid[]) AND finished_at IS NULL
+        ORDER BY id FOR NO KEY UPDATE
+    ))
+    RETURNING id::text,
+        state = 'cancelled' AND EXISTS (SELECT FROM jobs_dependency WHERE upstream_id = job.id)
+"""
+
+RETRY = """
+    -- A finished job starts afresh as to crashes. Its failures stay counted, so a job that had used
+    -- up its attempts gets exactly one more.
+    WITH retried AS (
+        UPDATE jobs_job SET
+            state = CASE WHEN blocked THEN 'waiting' ELSE 'available' END,
+            run_at = statement_timestamp(), finished_at = NULL, cancel_requested = false,
+            abandons = CASE WHEN finished_at IS NULL THEN abandons ELSE 0 END,
+            suspect = suspect AND finished_at IS NULL
         WHERE id = ANY(ARRAY(
-            SELECT id FROM jobs_job WHERE id = ANY(%(ids)s::uuid[]) AND finished_at IS NULL
+            SELECT id FROM jobs_job
+            WHERE id = ANY(%(ids)s::uuid[])
+                AND state IN ('failed', 'cancelled', 'scheduled', 'retryable')
             ORDER BY id FOR NO KEY UPDATE
         ))
-        RETURNING id::text,
-            state = 'cancelled' AND EXISTS (SELECT FROM jobs_dependency WHERE upstream_id = job.id)
-        """,
-        {"ids": ids},
+        RETURNING id
+    ),
+    -- A dependent job that is still blocked must wait for the retried job again.
+    reopened AS (
+        UPDATE jobs_dependency SET met = false
+        WHERE upstream_id = ANY(ARRAY(SELECT id FROM retried)) AND met
+            AND (SELECT blocked FROM jobs_job WHERE id = job_id)
     )
-    return [id for id, _ in rows], [id for id, awaited in rows if awaited]
+    SELECT id::text FROM retried
+"""
 
 
-def retry(db: Db, ids: list[str]) -> list[str]:
-    """Failures stay counted, so a job that had used up its attempts gets exactly one more."""
-    rows = db.query(
-        """
-        WITH retried AS (
-            UPDATE jobs_job SET
-                state = CASE WHEN blocked THEN 'waiting' ELSE 'available' END,
-                run_at = statement_timestamp(), finished_at = NULL, cancel_requested = false,
-                abandons = CASE WHEN finished_at IS NULL THEN abandons ELSE 0 END,
-                suspect = suspect AND finished_at IS NULL
-            WHERE id = ANY(ARRAY(
-                SELECT id FROM jobs_job
-                WHERE id = ANY(%(ids)s::uuid[])
-                    AND state IN ('failed', 'cancelled', 'scheduled', 'retryable')
-                ORDER BY id FOR NO KEY UPDATE
-            ))
-            RETURNING id
-        ),
-        unfinished_again AS (
-            UPDATE jobs_dependency SET met = false
-            WHERE upstream_id = ANY(ARRAY(SELECT id FROM retried)) AND met
-                AND (SELECT blocked FROM jobs_job WHERE id = job_id)
-        )
-        SELECT id::text FROM retried
-        """,
-        {"ids": ids},
-    )
-    return [id for (id,) in rows]
+def cancel(db: Connection, ids: list[str]) -> tuple[list[str], list[str]]:
+    """Return the ids that were changed, and those of them that have ended and have dependents."""
+    rows = db.query(CANCEL, {"ids": ids})
+    return [id for id, _ in rows], [id for id, has_dependents in rows if has_dependents]
 
 
-def pause(db: Db, queue: str, by: str) -> None:
+def retry(db: Connection, ids: list[str]) -> list[str]:
+    """Return the ids that were changed."""
+    return [id for (id,) in db.query(RETRY, {"ids": ids})]
+
+
+def pause(db: Connection, queue: str, by: str) -> None:
     db.query(
         """
         INSERT INTO jobs_pause (queue, paused_by, paused_at)
@@ -63,5 +69,5 @@ def pause(db: Db, queue: str, by: str) -> None:
     )
 
 
-def resume(db: Db, queue: str) -> None:
+def resume(db: Connection, queue: str) -> None:
     db.query("DELETE FROM jobs_pause WHERE queue = %(queue)s", {"queue": queue})

@@ -1,99 +1,160 @@
-"""New jobs."""
+"""Inserting new jobs.
+
+The statements are built from the model and name only the columns that the rows set, so a job pays
+nothing for the columns of features that it does not use.
+"""
 
 from collections.abc import Iterator
 from contextlib import nullcontext
+from functools import cache
+from typing import Any, NamedTuple
 
-from jobs.payload import dumps
-from jobs.store.db import Db
-from jobs.store.hints import CHANNEL, LOOK_AROUND
-from jobs.store.rows import NewJob
+from django.apps import apps
+from django.db import connections, models
+from psycopg.sql import quote
 
-CHUNK_BYTES = 4 * 1024 * 1024
+from jobs.conf.database import queue_alias
+from jobs.store.connection import Connection
+from jobs.store.notify import CHANNEL, SOMETHING_CHANGED
+from jobs.store.payload import dumps
+from jobs.store.rows import NewRow
 
-INSERT = """
-    INSERT INTO jobs_job (
-        id, task, queue, priority, arguments, created_at, run_after, run_at, state,
-        blocked, unique_key, limit_key, max_running, rate_count, rate_seconds
-    )
-    SELECT
-        id, task, queue, priority, arguments, statement_timestamp(), to_timestamp(run_after),
-        greatest(to_timestamp(run_after), statement_timestamp()),
-        CASE
-            WHEN blocked THEN 'waiting'
-            WHEN to_timestamp(run_after) > statement_timestamp() THEN 'scheduled'
-            ELSE 'available'
-        END,
-        blocked IS TRUE, unique_key, limit_key, max_running, rate_count, rate_seconds
-    FROM json_to_recordset(%(rows)s::json) AS new (
-        id uuid, task text, queue text, priority smallint, arguments text, run_after float8,
-        blocked bool, unique_key text, limit_key text,
-        max_running int, rate_count int, rate_seconds int
-    )
-"""
+CHUNK_BYTES = 4 * 1024 * 1024  # About the most JSON that one statement carries.
 
-NOW_AND_NOTIFY = f"""
-    date_part('epoch', statement_timestamp()),
-    (SELECT count(pg_notify('{CHANNEL}', hint)) FROM json_array_elements_text(%(hints)s::json) hint)
-"""
+# A row that sets one of these may not be available at once, so its state has to be worked out.
+COLUMNS_THAT_DELAY = frozenset({"run_after", "blocked"})
 
-INSERT_PLAIN = f"WITH inserted AS ({INSERT}) SELECT NULL, {NOW_AND_NOTIFY}"
-
-# The update changes nothing. It locks the twin, so that no worker claims that before the caller
-# has committed what the job is meant to see.
-INSERT_UNIQUE = f"""
-    WITH inserted AS (
-        {INSERT}
-        ON CONFLICT (unique_key) WHERE unique_key IS NOT NULL
-        DO UPDATE SET unique_key = excluded.unique_key
-        RETURNING unique_key, id
-    )
-    SELECT
-        (SELECT json_object_agg(unique_key, id) FROM inserted WHERE unique_key IS NOT NULL),
-        {NOW_AND_NOTIFY}
-"""
-
-
-# The commonest enqueue. A caller's connection plans each statement anew, and planning the general
-# one takes longer than running this.
+# The commonest enqueue is one job that is available at once. Django's connection plans every
+# statement anew, and planning INSERT_MANY takes longer than running this.
 INSERT_ONE = """
-    INSERT INTO jobs_job (id, task, queue, priority, arguments, state, created_at, run_at)
-    VALUES (
-        %(id)s, %(task)s, %(queue)s, %(priority)s, %(arguments)s,
-        'available', statement_timestamp(), statement_timestamp()
-    )
-    RETURNING date_part('epoch', created_at)
+    INSERT INTO jobs_job ({columns}, state, created_at, run_at)
+    VALUES ({values}, 'available', statement_timestamp(), statement_timestamp())
+    RETURNING date_part('epoch', created_at) {notification}
 """
-INSERT_ONE_AND_NOTIFY = f"{INSERT_ONE}, pg_notify('{CHANNEL}', queue)"
+
+INSERT_MANY = f"""
+    WITH inserted AS (
+        INSERT INTO jobs_job ({{columns}}, state, created_at, run_at)
+        SELECT
+            {{values}},
+            CASE
+                WHEN blocked THEN 'waiting'
+                WHEN to_timestamp(run_after) > statement_timestamp() THEN 'scheduled'
+                ELSE 'available'
+            END,
+            statement_timestamp(),
+            greatest(to_timestamp(run_after), statement_timestamp())
+        FROM json_to_recordset(%(rows)s::json) AS new ({{definitions}})
+        {{on_duplicate}}
+    )
+    SELECT
+        date_part('epoch', statement_timestamp()),
+        {{ids_by_unique_key}},
+        (
+            SELECT count(pg_notify('{CHANNEL}', payload))
+            FROM json_array_elements_text(%(notifications)s::json) AS payload
+        )
+"""
+
+# This update changes nothing, but it locks the existing job. No worker can then claim that job
+# before the caller has committed the changes that the job is meant to see.
+ON_DUPLICATE = """
+    ON CONFLICT (unique_key) WHERE unique_key IS NOT NULL
+    DO UPDATE SET unique_key = excluded.unique_key
+    RETURNING unique_key, id
+"""
+IDS_BY_UNIQUE_KEY = """
+    (SELECT json_object_agg(unique_key, id) FROM inserted WHERE unique_key IS NOT NULL)
+"""
 
 
-def insert(db: Db, rows: list[NewJob], *, notify: bool) -> tuple[float, dict[str, str]]:
-    """Returns the time, and for each duplicate's id the id of the job that stands for it."""
-    if len(rows) == 1 and rows[0].keys() == NewJob.__required_keys__:
-        return db.query(INSERT_ONE_AND_NOTIFY if notify else INSERT_ONE, rows[0])[0][0], {}
-    hints = {LOOK_AROUND if "run_after" in row else row["queue"] for row in rows if notify}
-    unique = [row for row in rows if "unique_key" in row]
-    if unique:
-        first = {row["unique_key"]: row for row in reversed(unique)}
-        # In one order for all callers, or two of them could deadlock.
-        rows = [row for row in rows if "unique_key" not in row] + [first[k] for k in sorted(first)]
+class Insertion(NamedTuple):
+    """What the database made of the rows."""
 
-    holders: dict[str, str] = {}
+    at: float  # The database's time.
+    duplicates: dict[str, str]  # For each duplicate's id, the id of the job that stands for it.
+
+
+def insert(db: Connection, rows: list[NewRow]) -> Insertion:
+    """Insert all of the rows or none, and notify the workers in the same statement."""
+    if len(rows) == 1 and "unique_key" not in rows[0] and COLUMNS_THAT_DELAY.isdisjoint(rows[0]):
+        [(now, *_)] = db.query(_insert_one_sql(tuple(rows[0]), db.notifies), rows[0])
+        return Insertion(now, {})
+
+    sql = _insert_many_sql(COLUMNS_THAT_DELAY.union(*rows))
+    notifications = dumps(_notifications(rows) if db.notifies else [])
+    unique_rows = [row for row in rows if "unique_key" in row]
+    if unique_rows:
+        rows = [row for row in rows if "unique_key" not in row] + _first_of_each_key(unique_rows)
+
+    ids_by_key: dict[str, str] = {}
     chunks = list(_chunks(rows))
     with db.atomic() if len(chunks) > 1 else nullcontext():
         for chunk in chunks:
-            [(held, now, _)] = db.query(
-                INSERT_UNIQUE if unique else INSERT_PLAIN,
-                {"rows": dumps(chunk), "hints": dumps(list(hints))},
-            )
-            holders |= held or {}
-    pairs = ((row["id"], holders[row["unique_key"]]) for row in unique)
-    return now, {own: holder for own, holder in pairs if own != holder}
+            [(now, ids, _)] = db.query(sql, {"rows": dumps(chunk), "notifications": notifications})
+            ids_by_key |= ids or {}
+    pairs = ((row["id"], ids_by_key[row["unique_key"]]) for row in unique_rows)
+    return Insertion(now, {own: stored for own, stored in pairs if own != stored})
 
 
-def _chunks(rows: list[NewJob]) -> Iterator[list[NewJob]]:
+def _notifications(rows: list[NewRow]) -> list[str]:
+    """A job for later makes the workers poll, which tells the leader when that job is due."""
+    return list({SOMETHING_CHANGED if "run_after" in row else row["queue"] for row in rows})
+
+
+def _first_of_each_key(rows: list[NewRow]) -> list[NewRow]:
+    """The rows are sorted by key, because callers that lock keys in different orders deadlock."""
+    first = {row["unique_key"]: row for row in reversed(rows)}
+    return [first[key] for key in sorted(first)]
+
+
+def _chunks(rows: list[NewRow]) -> Iterator[list[NewRow]]:
     start = size = 0
     for end, row in enumerate(rows, 1):
-        size += 200 + len(row["arguments"])
+        size += 200 + len(row["arguments"])  # The other columns take about 200 bytes.
         if size > CHUNK_BYTES or end == len(rows):
             yield rows[start:end]
             start, size = end, 0
+
+
+@cache
+def _insert_one_sql(columns: tuple[str, ...], notifies: bool) -> str:
+    return INSERT_ONE.format(
+        columns=", ".join(columns),
+        values=", ".join(_value_sql(column, f"%({column})s") for column in columns),
+        notification=f", pg_notify('{CHANNEL}', queue)" if notifies else "",
+    )
+
+
+@cache
+def _insert_many_sql(column_set: frozenset[str]) -> str:
+    columns, has_unique = sorted(column_set), "unique_key" in column_set
+    return INSERT_MANY.format(
+        columns=", ".join(columns),
+        values=", ".join(_or_default(column, _value_sql(column, column)) for column in columns),
+        definitions=", ".join(f"{column} {_type_in_json(column)}" for column in columns),
+        on_duplicate=ON_DUPLICATE if has_unique else "",
+        ids_by_unique_key=IDS_BY_UNIQUE_KEY if has_unique else "NULL",
+    )
+
+
+def _field(column: str) -> Any:
+    return apps.get_model("jobs", "Job")._meta.get_field(column)
+
+
+def _is_time(column: str) -> bool:
+    return isinstance(_field(column), models.DateTimeField)
+
+
+def _type_in_json(column: str) -> str:
+    return "float8" if _is_time(column) else _field(column).db_type(connections[queue_alias()])
+
+
+def _value_sql(column: str, given: str) -> str:
+    return f"to_timestamp({given})" if _is_time(column) else given
+
+
+def _or_default(column: str, value: str) -> str:
+    """A row that lacks a column which other rows set reads as NULL there, not as the default."""
+    default = _field(column).db_default
+    return value if default is models.NOT_PROVIDED else f"coalesce({value}, {quote(default)})"

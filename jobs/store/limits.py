@@ -1,184 +1,233 @@
-"""`max_running` and `rate_limit`.
+"""Claiming jobs under `max_running` and `rate_limit`.
 
-Nothing is counted up or down, so nothing can leak: under a lock on the key, a later statement
-counts the key's running jobs and recent starts. The jobs of a key without room step aside to
-`waiting`, and come back as room is made.
+Jobs that share a limit have the same *limit key*, and each job carries the limit's numbers. A key's
+*room* is how many more of its jobs may start now.
+
+No counter is kept, because a crash between counting up and counting down would lose room for ever.
+Instead a worker locks the key, and counts the key's running jobs and recent starts. The lock and
+the count are separate statements on purpose. A statement sees the database as it was when the
+statement began, so only one that begins after the lock was taken sees all that the previous holder
+claimed.
+
+The jobs of a key without room would fill the front of their queue, and every claim would have to
+step over them. So they are moved to `waiting`, and come back to `available` as room is made. That
+is called *rebalancing* the key.
 """
 
 from collections import Counter
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
-from jobs.store import hints
-from jobs.store.claiming import IS_LIVE, START, Demand
-from jobs.store.db import BATCH, Db
-from jobs.store.rows import RECORD, Record
+from jobs.store import notify
+from jobs.store.claiming import MARK_RUNNING, WORKER_IS_LIVE, ClaimRequest
+from jobs.store.connection import BATCH, Connection
+from jobs.store.rows import JOB_ROW, JobRow
 
-# A task's code begins a moment after its claim, and not always the same moment. A start counts
-# this much longer than its span, so that the limit also holds by the tasks' own clocks.
+# A task's code begins a moment after its claim, and that moment varies. A start counts for this
+# much longer than the rate's span, so that the limit also holds by the tasks' own clocks.
 START_MARGIN = "interval '50 milliseconds'"
 
 KEYS_AT_ONCE = 200
 
-IN_STATE = "limit_key = key.name AND NOT blocked AND finished_at IS NULL AND state"
+# A key that someone else has locked is left out, not waited for.
+LOCK_KEYS = """
+    SELECT name FROM unnest(%(keys)s::text[]) AS name
+    WHERE pg_try_advisory_xact_lock(hashtextextended('jobs limit ' || name, 0))
+"""
 
-READY = """
+# The jobs of `key` that wait for nothing but room. This matches the index jobs_job_key_order.
+IS_READY_JOB_OF_KEY = """
     limit_key = key.name AND NOT blocked AND state IN ('available', 'waiting')
     AND NOT EXISTS (SELECT FROM jobs_pause WHERE queue = jobs_job.queue)
 """
 
-USAGE = f"""
+
+def _is_job_of_key_in(state: str) -> str:
+    """Return the condition for the jobs of `key` in one state, on the index jobs_job_key_state."""
+    return f"""
+        limit_key = key.name AND NOT blocked AND finished_at IS NULL AND state = (SELECT '{state}')
+    """
+
+
+KEY_USAGE = f"""
+    -- Each locked key, with the slots that it may have and how much of its limit is in use.
     key AS MATERIALIZED (
         SELECT
-            name, wanted,
-            (SELECT count(*) FROM jobs_job WHERE {IN_STATE} = (SELECT 'running')) AS running,
+            name, slots,
+            (SELECT count(*) FROM jobs_job WHERE {_is_job_of_key_in("running")}) AS running,
             (
                 SELECT count(*) FROM jobs_start
                 WHERE limit_key = key.name AND expires_at > statement_timestamp()
-            ) AS recent
-        FROM unnest(%(keys)s::text[], %(wanted)s::int[]) AS key (name, wanted)
+            ) AS recent_starts
+        FROM unnest(%(keys)s::text[], %(slots)s::int[]) AS key (name, slots)
     )
 """
 
-# The jobs that start are the key's first, which need not be those that reached the queue's head.
-# {skip} is empty, or a clause by which a locked job gives up its place.
-START_JOBS = f"""
-    WITH {USAGE},
-    next AS MATERIALIZED (
-        SELECT first.*, name, running, recent,
-            row_number() OVER (PARTITION BY name ORDER BY priority DESC, run_at, id) AS place
-        FROM key, LATERAL (
-            SELECT id, priority, run_at, suspect, max_running, rate_count FROM jobs_job
-            WHERE {READY} AND (queue = ANY(%(queues)s::text[])) IS NOT FALSE
-                AND (%(suspect)s OR NOT suspect)
-            ORDER BY priority DESC, run_at, id LIMIT wanted {{skip}}
-        ) AS first
-        WHERE {IS_LIVE}
-    ),
-    allowed AS MATERIALIZED (
-        SELECT name, suspect, next.id AS due, (
-            SELECT id FROM jobs_job WHERE id = next.id AND claim IS NULL AND finished_at IS NULL
-            FOR NO KEY UPDATE SKIP LOCKED
+# A job has only the numbers of the limits that it is under. `least` ignores the other, a NULL.
+ROOM = "least(max_running - running, rate_count - recent_starts)"
+
+
+def _claim_sql(locking: str) -> str:
+    return f"""
+        WITH {KEY_USAGE},
+        -- Each key's first jobs that this worker can take. They need not be the jobs that won the
+        -- slots at the front of the queue, since an older job of the key may be `waiting`.
+        next_job AS MATERIALIZED (
+            SELECT first.*, name, running, recent_starts,
+                row_number() OVER (PARTITION BY name ORDER BY priority DESC, run_at, id) AS place
+            FROM key, LATERAL (
+                SELECT id, priority, run_at, suspect, max_running, rate_count FROM jobs_job
+                WHERE {IS_READY_JOB_OF_KEY} AND (queue = ANY(%(queues)s::text[])) IS NOT FALSE
+                    AND (%(accepts_suspect)s OR NOT suspect)
+                ORDER BY priority DESC, run_at, id LIMIT slots {locking}
+            ) AS first
+            WHERE {WORKER_IS_LIVE}
+        ),
+        -- Those for which there is room. Where someone else has the row locked, `locked_id` is
+        -- NULL.
+        allowed AS MATERIALIZED (
+            SELECT name, suspect, next_job.id, (
+                SELECT id FROM jobs_job
+                WHERE id = next_job.id AND claim IS NULL AND finished_at IS NULL
+                FOR NO KEY UPDATE SKIP LOCKED
+            ) AS locked_id
+            FROM next_job WHERE place <= {ROOM}
+        ),
+        -- They are claimed, but only one suspect among them.
+        claimed AS (
+            {MARK_RUNNING}
+            FROM allowed WHERE job.id = ANY(ARRAY[allowed.locked_id]) AND (
+                NOT allowed.suspect OR allowed.locked_id = (
+                    SELECT locked_id FROM allowed WHERE suspect AND locked_id IS NOT NULL LIMIT 1
+                )
+            )
+            RETURNING job.limit_key, job.rate_seconds, {JOB_ROW} AS job_row
+        ),
+        -- A start under a rate is recorded, with the time at which it stops counting.
+        counted AS (
+            INSERT INTO jobs_start (limit_key, expires_at)
+            SELECT limit_key,
+                statement_timestamp() + rate_seconds * interval '1 second' + {START_MARGIN}
+            FROM claimed WHERE rate_seconds IS NOT NULL
         )
-        FROM next WHERE place <= least(max_running - running, rate_count - recent)
-    ),
-    claimed AS (
-        {START}
-        FROM allowed WHERE job.id = ANY(ARRAY[allowed.id]) AND (
-            NOT allowed.suspect
-            OR allowed.id = (SELECT id FROM allowed WHERE suspect AND id IS NOT NULL LIMIT 1)
-        )
-        RETURNING job.limit_key, job.rate_seconds, {RECORD} AS record
-    ),
-    counted AS (
-        INSERT INTO jobs_start (limit_key, expires_at)
-        SELECT limit_key,
-            statement_timestamp() + rate_seconds * interval '1 second' + {START_MARGIN}
-        FROM claimed WHERE rate_seconds IS NOT NULL
-    )
-    SELECT
-        (SELECT json_agg(record) FROM claimed),
-        (SELECT json_object_agg(due, name) FROM allowed WHERE id IS NULL)
-"""
+        SELECT
+            (SELECT json_agg(job_row) FROM claimed),
+            (SELECT json_object_agg(id, name) FROM allowed WHERE locked_id IS NULL)
+    """
+
+
+# In the first, a job whose row is locked keeps its place. In the second, it loses it to the next.
+CLAIM_IN_ORDER = _claim_sql("")
+CLAIM_PAST_LOCKED_JOBS = _claim_sql("FOR NO KEY UPDATE SKIP LOCKED")
 
 REBALANCE = f"""
-    WITH {USAGE},
+    WITH {KEY_USAGE},
+    -- Each key's room, by the numbers of its next job.
     capacity AS MATERIALIZED (
-        SELECT name, least(max_running - running, rate_count - recent) AS room
+        SELECT name, {ROOM} AS room
         FROM key, LATERAL (
-            SELECT max_running, rate_count FROM jobs_job WHERE {READY}
+            SELECT max_running, rate_count FROM jobs_job WHERE {IS_READY_JOB_OF_KEY}
             ORDER BY priority DESC, run_at, id LIMIT 1
         ) AS first
     ),
-    aside AS MATERIALIZED (
+    -- A batch of the available jobs of keys without room.
+    to_waiting AS MATERIALIZED (
         SELECT id, rate_count FROM capacity AS key, LATERAL (
-            SELECT id, rate_count FROM jobs_job WHERE {IN_STATE} = (SELECT 'available')
+            SELECT id, rate_count FROM jobs_job WHERE {_is_job_of_key_in("available")}
             LIMIT {BATCH} FOR NO KEY UPDATE SKIP LOCKED
         ) AS over_limit
         WHERE room <= 0 LIMIT {BATCH}
     ),
-    back AS MATERIALIZED (
+    -- Of as many first jobs as a key has room for, those that are still waiting.
+    to_available AS MATERIALIZED (
         SELECT id FROM capacity AS key, LATERAL (
-            SELECT id, state FROM jobs_job WHERE {READY}
+            SELECT id, state FROM jobs_job WHERE {IS_READY_JOB_OF_KEY}
             ORDER BY priority DESC, run_at, id LIMIT least(greatest(room, 0), 100)
             FOR NO KEY UPDATE SKIP LOCKED
         ) AS first
         WHERE state = 'waiting'
     ),
+    -- Both groups change to the other state.
     moved AS (
         UPDATE jobs_job SET state = CASE state WHEN 'waiting' THEN 'available' ELSE 'waiting' END
-        WHERE id = ANY(ARRAY(SELECT id FROM aside UNION ALL SELECT id FROM back))
+        WHERE id = ANY(ARRAY(SELECT id FROM to_waiting UNION ALL SELECT id FROM to_available))
     )
     SELECT
-        (SELECT count(*) FROM aside),
-        EXISTS (SELECT FROM aside WHERE rate_count IS NOT NULL),
-        (SELECT count(*) FROM back),
+        (SELECT count(*) FROM to_waiting),
+        EXISTS (SELECT FROM to_waiting WHERE rate_count IS NOT NULL),
+        (SELECT count(*) FROM to_available),
         ARRAY(SELECT name FROM capacity WHERE room <= 0)
 """
 
 
-class Admission(NamedTuple):
-    claimed: list[Record]
-    contended: set[str]  # another worker had the key's lock
-    stalled: set[str]  # ids of jobs whose turn it was, and whose rows were locked
-    crowded: set[str]  # full, and may have more jobs to set aside
-    moved: int  # to or from `waiting`
+class LimitResult(NamedTuple):
+    """What came of claiming for some limit keys and rebalancing them."""
+
+    claimed: list[JobRow]
+    busy_keys: set[str]  # Another worker had their lock, so nothing was done for them.
+    locked_jobs: set[str]  # The ids of jobs that had their turn and room, but a locked row.
+    full_keys: set[str]  # They have no room, and may have more jobs to move to `waiting`.
+    moved: int  # How many jobs were moved to or from `waiting`.
 
 
-def admit(
-    db: Db,
-    wanted: Mapping[str, int],
-    demand: Demand | None,
+def claim_and_rebalance(
+    db: Connection,
+    slots_by_key: Mapping[str, int],
+    request: ClaimRequest | None,
     *,
-    notify: bool,
-    overdue: Collection[str] = (),
-) -> Admission:
-    """Claim up to so many jobs of each key, then sort the rest into available and waiting.
+    long_locked_jobs: Collection[str] = (),
+) -> LimitResult:
+    """Claim up to so many jobs of each key, as far as it has room, and then rebalance the keys.
 
-    A locked job keeps its place unless its id is `overdue`: another worker's claim locks rows
-    for a moment just to look at them, and that must not change the order.
+    A job whose row is locked keeps its place, and no later job of its key takes its room. That is
+    because another worker's claim locks rows for a moment just to look at them, which must not
+    change the order. A lock that lasts is a caller's, so `long_locked_jobs` are passed over.
     """
     with db.atomic():
-        rows = db.query(
-            """
-            SELECT name FROM unnest(%(keys)s::text[]) AS name
-            WHERE pg_try_advisory_xact_lock(hashtextextended('jobs limit ' || name, 0))
-            """,
-            {"keys": list(wanted)},
-        )
-        keys = [name for (name,) in rows]
-        contended = wanted.keys() - keys
-        if not keys:
-            return Admission([], contended, set(), set(), 0)
-        held = {key: wanted[key] for key in keys}
-        claimed, stalled = _start(db, held, demand, skip="")
-        if demand and (passing := Counter(key for id, key in stalled.items() if id in overdue)):
+        locked_keys = db.query(LOCK_KEYS, {"keys": list(slots_by_key)})
+        slots = {key: slots_by_key[key] for (key,) in locked_keys}
+        busy_keys = slots_by_key.keys() - slots.keys()
+        if not slots:
+            return LimitResult([], busy_keys, set(), set(), 0)
+
+        claimed, locked_jobs = _claim(db, CLAIM_IN_ORDER, slots, request)
+        unused_slots = Counter(key for id, key in locked_jobs.items() if id in long_locked_jobs)
+        if request and unused_slots:
             if any(job.suspect for job in claimed):
-                demand = demand._replace(suspect=False)
-            claimed += _start(db, passing, demand, skip="FOR NO KEY UPDATE SKIP LOCKED")[0]
-        [(aside, needs_timer, back, full)] = db.query(REBALANCE, _params(held))
-        if notify and (back or needs_timer):
-            hints.send(db)
-    crowded = set(full if aside == BATCH else ())
-    return Admission(claimed, contended, set(stalled), crowded, aside + back)
+                request = request._replace(accepts_suspect=False)
+            claimed += _claim(db, CLAIM_PAST_LOCKED_JOBS, unused_slots, request)[0]
+
+        [(to_waiting, waits_for_rate, to_available, full)] = db.query(REBALANCE, _params(slots))
+        # No job's finish will free a job that waits for a rate, so the leader must set a timer.
+        if to_available or waits_for_rate:
+            notify.something_changed(db)
+    full_keys = set(full if to_waiting == BATCH else ())
+    return LimitResult(claimed, busy_keys, set(locked_jobs), full_keys, to_waiting + to_available)
 
 
-def _start(
-    db: Db, wanted: Mapping[str, int], demand: Demand | None, skip: str
-) -> tuple[list[Record], dict[str, str]]:
-    """Returns the jobs that were claimed, and by id the keys of those that were locked."""
-    if not (demand and any(wanted.values())):
+def rebalance(db: Connection, keys: Collection[str]) -> LimitResult:
+    """Move the keys' jobs between `available` and `waiting`, without claiming any."""
+    if not keys:
+        return LimitResult([], set(), set(), set(), 0)
+    return claim_and_rebalance(db, dict.fromkeys(keys, 0), None)
+
+
+def _claim(
+    db: Connection, statement: str, slots: Mapping[str, int], request: ClaimRequest | None
+) -> tuple[list[JobRow], dict[str, str]]:
+    """Return the jobs that were claimed, and by id the keys of those whose rows were locked."""
+    if not (request and any(slots.values())):
         return [], {}
-    [(started, stalled)] = db.query(START_JOBS.format(skip=skip), _params(wanted) | demand.params())
-    return [Record._make(record) for record in started or ()], stalled or {}
+    [(claimed, locked_jobs)] = db.query(statement, _params(slots) | request.params())
+    return [JobRow._make(row) for row in claimed or ()], locked_jobs or {}
 
 
-def _params(wanted: Mapping[str, int]) -> dict[str, object]:
-    return {"keys": list(wanted), "wanted": list(wanted.values())}
+def _params(slots: Mapping[str, int]) -> dict[str, object]:
+    return {"keys": list(slots), "slots": list(slots.values())}
 
 
-def waiting_keys(db: Db, after: str) -> list[str]:
-    """The next keys that hold jobs back: one probe for each, however many jobs that is."""
+def keys_with_waiting_jobs(db: Connection, after: str) -> list[str]:
+    """Return the next batch of such keys. Each costs one lookup, however many jobs it has."""
     next_key = """
         SELECT limit_key FROM jobs_job
         WHERE state = (SELECT 'waiting') AND NOT blocked AND finished_at IS NULL AND limit_key > {}
@@ -198,8 +247,8 @@ def waiting_keys(db: Db, after: str) -> list[str]:
     return [name for (name,) in rows]
 
 
-def expire_starts(db: Db) -> list[str]:
-    """Forget a batch of starts that no longer count; returns the key of each."""
+def delete_expired_starts(db: Connection) -> list[str]:
+    """Delete a batch of starts that no longer count toward a rate, and return the key of each."""
     rows = db.query(
         f"""
         DELETE FROM jobs_start WHERE id = ANY(ARRAY(

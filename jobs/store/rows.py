@@ -1,25 +1,24 @@
-"""The shapes in which jobs enter and leave the store."""
+"""The shapes in which jobs enter and leave the store.
 
-from typing import NamedTuple, Required, TypedDict
+A job's columns are declared in `jobs.models.Job`. To write a new column at enqueue, set its name in
+the row that `jobs.enqueuing.rows` builds. To read it in a worker or a result, add it to `JobRow`.
+The SQL for both follows from those.
+"""
+
+from typing import Any, NamedTuple, NewType, Required, TypedDict, get_args, get_type_hints
+
+Timestamp = NewType("Timestamp", float)  # Seconds since the epoch, on the database's clock.
+
+# A job to insert: values by the names of the model's columns. A column that is left out gets its
+# default, and a time is given as seconds since the epoch.
+NewRow = dict[str, Any]
+
+# A job's id and its claim token, which together name one attempt.
+ClaimKey = tuple[str, int]
 
 
-class NewJob(TypedDict, total=False):
-    id: Required[str]
-    task: Required[str]
-    queue: Required[str]
-    priority: Required[int]
-    arguments: Required[str]
-    run_after: float
-    blocked: bool
-    unique_key: str
-    limit_key: str
-    max_running: int
-    rate_count: int
-    rate_seconds: int
-
-
-class Record(NamedTuple):
-    """A job as it was read or claimed."""
+class JobRow(NamedTuple):
+    """A job as it was read or claimed. Every field but `history` is a column of `jobs_job`."""
 
     id: str
     claim: int
@@ -35,39 +34,52 @@ class Record(NamedTuple):
     suspect: bool
     limit_key: str | None
     worker: str | None
-    run_after: float | None
-    run_at: float
-    created_at: float
-    started_at: float | None
-    attempted_at: float | None
-    finished_at: float | None
-    history: list[tuple[str, str, str]] | None  # worker, error type, traceback
+    run_after: Timestamp | None
+    run_at: Timestamp
+    created_at: Timestamp
+    started_at: Timestamp | None
+    attempted_at: Timestamp | None
+    finished_at: Timestamp | None
+    history: list[tuple[str, str, str]] | None  # Each kept attempt's worker, error type, traceback.
 
 
-RECORD = """
-    json_build_array(
-        job.id, job.claim, job.task, job.queue, job.state, job.priority, job.arguments, job.result,
-        job.attempt, job.failures, job.abandons, job.suspect, job.limit_key, job.worker,
-        date_part('epoch', job.run_after), date_part('epoch', job.run_at),
-        date_part('epoch', job.created_at), date_part('epoch', job.started_at),
-        date_part('epoch', job.attempted_at), date_part('epoch', job.finished_at),
-        CASE WHEN job.error_type IS NOT NULL THEN (
-            SELECT json_agg(json_build_array(worker, error_type, traceback) ORDER BY number)
-            FROM jobs_attempt WHERE job_id = job.id
-        ) END
-    )
+# Only a job with an error type has kept attempts, so other jobs skip the subquery.
+_HISTORY = """
+    CASE WHEN job.error_type IS NOT NULL THEN (
+        SELECT json_agg(json_build_array(worker, error_type, traceback) ORDER BY number)
+        FROM jobs_attempt WHERE job_id = job.id
+    ) END
 """
 
 
+def _field_sql(name: str, annotation: object) -> str:
+    if name == "history":
+        return _HISTORY
+    is_time = Timestamp in (annotation, *get_args(annotation))
+    return f"date_part('epoch', job.{name})" if is_time else f"job.{name}"
+
+
+# The SQL for one `JobRow`, from a row of `jobs_job` that is named `job`. It is a JSON array, since
+# parsing one JSON value is much faster than converting twenty columns one by one.
+JOB_ROW = "json_build_array({})".format(
+    ", ".join(_field_sql(*field) for field in get_type_hints(JobRow).items())
+)
+
+
 class Outcome(TypedDict, total=False):
-    """How one claim of a job ended."""
+    """How one attempt ended, and what is to become of its job. `jobs.attempt.outcomes` makes these.
+
+    It is a plain dict, so that it goes from the runner to the database without being converted.
+    """
 
     id: Required[str]
     claim: Required[int]
-    state: Required[str]  # the next one, unless the job was cancelled meanwhile
-    ending: str  # an `Ending`; or "snoozed", which takes the attempt back; absent if completed
+    state: Required[str]  # The job's next state, unless it was cancelled meanwhile.
+    # An `Ending`, or "snoozed" or "not_started", which do not count as an attempt. A job that
+    # completed has none.
+    ending: str
     result: str
-    delay: float  # until the next try; absent if the job keeps its place
+    delay: float  # Seconds until the next try. Without it, the job keeps its place in the queue.
     suspect: bool
     progress: str
     error_type: str

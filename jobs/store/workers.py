@@ -1,113 +1,68 @@
-"""A worker's row, which is its sign of life and its lease on leadership.
+"""A worker's row, which shows that the worker is alive and decides which worker leads.
 
-There is no election to win or lose. The leader is the oldest worker whose row has not expired
-and that is not stopping, so the database names exactly one whenever any worker is live. Workers
-ask once a second; for that long two may both believe that they lead, which every pass allows.
+Each heartbeat moves the row's `expires_at` forward. A worker is *live* until that time and *stale*
+after it, and the jobs of a stale worker are rescued.
 """
 
 from typing import NamedTuple
 
-from jobs.payload import dumps
-from jobs.store.claiming import OPEN_QUEUES
-from jobs.store.db import BATCH, Db
-from jobs.store.rows import RECORD, Record
+from jobs.store.connection import BATCH, Connection
+from jobs.store.payload import dumps
+from jobs.store.rows import JOB_ROW, JobRow
+
+# There is no election to win or lose. The leader is the oldest live worker that is not stopping, so
+# this names exactly one whenever there is any. Workers ask once a second, so for that long two of
+# them may both believe that they lead. Every maintenance pass allows for that.
+LEADER = """
+    SELECT id FROM jobs_worker WHERE expires_at > statement_timestamp() AND NOT stopping
+    ORDER BY started_at, id LIMIT 1
+"""
+
+HEARTBEAT = """
+    INSERT INTO jobs_worker (
+        id, host, pid, queues, concurrency, processes, stopping,
+        started_at, heartbeat_at, expires_at
+    )
+    VALUES (
+        %(id)s, %(host)s, %(pid)s, %(queues)s::jsonb, %(concurrency)s, %(processes)s,
+        %(stopping)s, statement_timestamp(), statement_timestamp(),
+        statement_timestamp() + %(stale_after)s * interval '1 second'
+    )
+    ON CONFLICT (id) DO UPDATE SET
+        stopping = excluded.stopping, heartbeat_at = excluded.heartbeat_at,
+        expires_at = excluded.expires_at
+"""
 
 
-class Identity(NamedTuple):
+class WorkerIdentity(NamedTuple):
+    """What a worker says about itself in its row. None of it changes while the worker runs."""
+
     id: str
     host: str
     pid: int
-    queues: list[str] | None
+    queues: list[str] | None  # None stands for all queues.
     concurrency: int
     processes: int
 
 
-class Survey(NamedTuple):
-    now: float
-    leader: str | None
-    registered: bool  # whether the worker's own row is there and live
-    has_due: bool  # an available job in one of its open queues
-    held: list[tuple[str, int, bool, bool]] | None  # id, claim, cancelled, suspect
-    next_due_in: float | None  # until a job's time comes, or a rate limit makes room
-    has_abandoned: bool  # a stale worker holds a job
-    run_requested: bool  # of a schedule
+def heartbeat(
+    db: Connection, worker: WorkerIdentity, stale_after: float, *, stopping: bool
+) -> None:
+    """Create the worker's row, or keep it live for another `stale_after` seconds."""
+    extra = {"queues": dumps(worker.queues or []), "stopping": stopping, "stale_after": stale_after}
+    db.query(HEARTBEAT, worker._asdict() | extra)
 
 
-def heartbeat(db: Db, worker: Identity, stale_after: float, *, stopping: bool) -> None:
-    db.query(
-        """
-        INSERT INTO jobs_worker (
-            id, host, pid, queues, concurrency, processes, stopping,
-            started_at, heartbeat_at, expires_at
-        )
-        VALUES (
-            %(id)s, %(host)s, %(pid)s, %(queues)s::jsonb, %(concurrency)s, %(processes)s,
-            %(stopping)s, statement_timestamp(), statement_timestamp(),
-            statement_timestamp() + %(stale_after)s * interval '1 second'
-        )
-        ON CONFLICT (id) DO UPDATE SET
-            stopping = excluded.stopping, heartbeat_at = excluded.heartbeat_at,
-            expires_at = excluded.expires_at
-        """,
-        worker._asdict()
-        | {"queues": dumps(worker.queues or []), "stopping": stopping, "stale_after": stale_after},
-    )
-
-
-def deregister(db: Db, worker: str) -> None:
+def deregister(db: Connection, worker: str) -> None:
     db.query("DELETE FROM jobs_worker WHERE id = %(id)s", {"id": worker})
 
 
-SURVEY = f"""
-    WITH RECURSIVE {OPEN_QUEUES},
-    live AS (SELECT * FROM jobs_worker WHERE expires_at > statement_timestamp())
-    SELECT
-        date_part('epoch', statement_timestamp()),
-        (SELECT id FROM live WHERE NOT stopping ORDER BY started_at, id LIMIT 1),
-        EXISTS (SELECT FROM live WHERE id = %(worker)s),
-        EXISTS (
-            SELECT FROM open_queue, LATERAL (
-                SELECT FROM jobs_job WHERE state = 'available' AND queue = open_queue.queue
-                ORDER BY priority, run_at DESC LIMIT 1
-            ) AS due
-        ),
-        (
-            SELECT json_agg(json_build_array(id, claim, cancel_requested, suspect))
-            FROM jobs_job WHERE state = 'running' AND worker = %(worker)s
-        ),
-        date_part('epoch', least(
-            (
-                SELECT run_at FROM jobs_job WHERE state IN ('scheduled', 'retryable')
-                ORDER BY run_at LIMIT 1
-            ),
-            (
-                SELECT expires_at FROM jobs_start WHERE EXISTS (
-                    SELECT FROM jobs_job WHERE state = (SELECT 'waiting')
-                        AND limit_key IS NOT NULL AND NOT blocked AND finished_at IS NULL
-                )
-                ORDER BY expires_at LIMIT 1
-            )
-        ) - statement_timestamp()),
-        EXISTS (
-            SELECT FROM jobs_worker AS stale, LATERAL (
-                SELECT FROM jobs_job WHERE state = 'running' AND worker = stale.id LIMIT 1
-            ) AS held
-            WHERE expires_at <= statement_timestamp()
-        ),
-        EXISTS (SELECT FROM jobs_schedule WHERE run_requested)
-"""
-
-
-def survey(db: Db, worker: Identity) -> Survey:
-    """All that a worker polls for, in the one statement a second that an idle one costs."""
-    return Survey._make(db.query(SURVEY, {"worker": worker.id, "queues": worker.queues})[0])
-
-
-def abandoned_jobs(db: Db, as_of: float) -> list[Record]:
-    """A batch of the running jobs whose worker was stale at `as_of`, or has no row."""
+def lock_abandoned_jobs(db: Connection, as_of: float) -> list[JobRow]:
+    """Return a batch of the running jobs whose worker was stale at `as_of`, or has no row."""
+    # The batch is small, because each row brings its arguments of up to 1 MiB.
     rows = db.query(
         f"""
-        SELECT {RECORD} FROM jobs_job AS job
+        SELECT {JOB_ROW} FROM jobs_job AS job
         WHERE state = 'running' AND NOT EXISTS (
             SELECT FROM jobs_worker WHERE id = job.worker AND expires_at > to_timestamp(%(as_of)s)
         )
@@ -115,11 +70,15 @@ def abandoned_jobs(db: Db, as_of: float) -> list[Record]:
         """,
         {"as_of": as_of},
     )
-    return [Record._make(record) for (record,) in rows]
+    return [JobRow._make(row) for (row,) in rows]
 
 
-def forget_stale(db: Db, as_of: float) -> None:
-    """A stale worker's row stays for as long as it holds a job, such as one that was locked."""
+def delete_stale_workers(db: Connection, as_of: float) -> None:
+    """Delete the rows of stale workers that have no running job left.
+
+    A job may be left because it was locked. Its worker's row then stays, so that the next poll
+    finds the job and the rescuer tries again.
+    """
     db.query(
         """
         DELETE FROM jobs_worker WHERE id = ANY(ARRAY(
@@ -133,7 +92,7 @@ def forget_stale(db: Db, as_of: float) -> None:
     )
 
 
-def unserved(db: Db, queues: list[str]) -> list[str]:
+def queues_without_worker(db: Connection, queues: list[str]) -> list[str]:
     rows = db.query(
         """
         SELECT queue FROM unnest(%(queues)s::text[]) AS queue WHERE NOT EXISTS (

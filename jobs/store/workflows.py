@@ -1,51 +1,63 @@
 """Jobs that wait for other jobs.
 
-Marking a dependency as met and releasing its job are separate statements. Of two workers that
-finish a job's last two upstream jobs at once, the later one thus sees both marks.
+A row of `jobs_dependency` says that a *dependent* job waits for an *upstream* job. The dependent
+job is `waiting` and `blocked` until all its dependencies are met, and is then *released*.
+
+Marking a dependency as met and releasing its job are separate statements, because of this race. Two
+workers finish a job's last two upstream jobs at the same time. If each marked and checked in one
+statement, neither would see the other's mark, and neither would release the job. With two
+statements, the worker that checks later sees both marks.
 """
 
 from collections.abc import Iterator, Mapping
 from uuid import UUID
 
 from jobs.exceptions import Cancelled
-from jobs.payload import dumps
-from jobs.store import hints
-from jobs.store.db import BATCH, Db
+from jobs.store import notify
+from jobs.store.connection import BATCH, Connection
+from jobs.store.payload import dumps
 
-# An upstream job without a state was cleaned away.
+# Conditions on a dependency and its `upstream_state`, which is NULL if the cleaner has deleted the
+# upstream job. A dependency that is broken can never be met. One on a failed job is neither met nor
+# broken, because that job may be retried.
 IS_BROKEN = "NOT always AND coalesce(upstream_state, 'cancelled') = 'cancelled'"
 IS_MET = """(
     upstream_state = 'completed'
     OR always AND coalesce(upstream_state, 'failed') IN ('failed', 'cancelled')
 )"""
 
-RIPE = f"""
+# The dependencies of the given jobs that have become met or broken, and are not yet marked. `side`
+# is the column by which they belong to those jobs. `NOT (SELECT met)` hides the condition from the
+# planner, which could otherwise read the whole index of unmet dependencies.
+FIND_DECIDED = f"""
     SELECT ARRAY(
-        SELECT edge.id FROM unnest(%(ids)s::uuid[]) AS given (id), LATERAL (
+        SELECT dependency.id FROM unnest(%(ids)s::uuid[]) AS given (id), LATERAL (
             SELECT id, always, (SELECT state FROM jobs_job WHERE id = upstream_id) AS upstream_state
             FROM jobs_dependency WHERE {{side}} = given.id AND NOT (SELECT met) OFFSET 0
-        ) AS edge
+        ) AS dependency
         WHERE {IS_MET} OR {IS_BROKEN}
     )
 """
 
-SETTLE = f"""
-    WITH edge AS MATERIALIZED (
+APPLY_DECIDED = f"""
+    -- The upstream states are read again, since a job may have been retried meanwhile.
+    WITH dependency AS MATERIALIZED (
         SELECT *, (SELECT state FROM jobs_job WHERE id = upstream_id) AS upstream_state
-        FROM jobs_dependency WHERE id = ANY(%(edges)s::bigint[])
+        FROM jobs_dependency WHERE id = ANY(%(dependencies)s::bigint[])
         FOR NO KEY UPDATE SKIP LOCKED
     ),
     marked AS (
         UPDATE jobs_dependency SET met = true WHERE id = ANY(ARRAY(
-            SELECT id FROM edge WHERE {IS_MET}
+            SELECT id FROM dependency WHERE {IS_MET}
         ))
         RETURNING job_id
     ),
-    doomed AS MATERIALIZED (
-        SELECT held.id, upstream_id, upstream_state FROM edge, LATERAL (
-            SELECT id FROM jobs_job WHERE id = edge.job_id AND state = (SELECT 'waiting')
+    -- A waiting job with a broken dependency is cancelled, and says why.
+    to_cancel AS MATERIALIZED (
+        SELECT dependent.id, upstream_id, upstream_state FROM dependency, LATERAL (
+            SELECT id FROM jobs_job WHERE id = dependency.job_id AND state = (SELECT 'waiting')
             FOR NO KEY UPDATE SKIP LOCKED
-        ) AS held
+        ) AS dependent
         WHERE {IS_BROKEN}
     ),
     cancelled AS (
@@ -54,12 +66,13 @@ SETTLE = f"""
             error_type = '{Cancelled.__module__}.{Cancelled.__name__}', error_place = '',
             error_message = 'It waited for job ' || upstream_id || ', which was '
                 || coalesce(upstream_state, 'cleaned away') || '.'
-        FROM doomed WHERE job.id = ANY(ARRAY[doomed.id])
+        FROM to_cancel WHERE job.id = ANY(ARRAY[to_cancel.id])
         RETURNING job.id
     )
     SELECT ARRAY(SELECT job_id::text FROM marked), ARRAY(SELECT id::text FROM cancelled)
 """
 
+# A released job joins the back of its queue, or waits for its own `run_after` if that is later.
 RELEASE = """
     UPDATE jobs_job SET
         blocked = false, run_at = greatest(run_at, statement_timestamp()),
@@ -75,8 +88,11 @@ RELEASE = """
 """
 
 
-def hold(db: Db, ids: list[str]) -> set[str]:
-    """Keep the cleaner off these jobs until the caller commits; returns those that exist."""
+def protect_from_cleaner(db: Connection, ids: list[str]) -> set[str]:
+    """Keep these jobs from being deleted until the caller commits, and return those that exist.
+
+    The lock is the weakest there is, so workers can still claim and finish the jobs.
+    """
     if not ids:
         return set()
     rows = db.query(
@@ -85,31 +101,35 @@ def hold(db: Db, ids: list[str]) -> set[str]:
     return {id for (id,) in rows}
 
 
-def link(db: Db, edges: Mapping[tuple[str, str], bool]) -> None:
-    """Takes `always` for each pair of a job and its upstream job."""
+def add_dependencies(db: Connection, dependencies: Mapping[tuple[str, str], bool]) -> None:
+    """Take `always` for each pair of a dependent job's id and an upstream job's id."""
     db.query(
         """
         INSERT INTO jobs_dependency (job_id, upstream_id, always)
-        SELECT (edge->>0)::uuid, (edge->>1)::uuid, (edge->>2)::bool
-        FROM json_array_elements(%(edges)s::json) AS edge
+        SELECT (given->>0)::uuid, (given->>1)::uuid, (given->>2)::bool
+        FROM json_array_elements(%(dependencies)s::json) AS given
         """,
-        {"edges": dumps([(*pair, always) for pair, always in edges.items()])},
+        {"dependencies": dumps([(*pair, always) for pair, always in dependencies.items()])},
     )
 
 
-def follow(db: Db, finished: list[str], *, notify: bool) -> Iterator[int]:
-    """Release or cancel what waited for these jobs. Yields how many, a batch at a time."""
-    yield from _settle(db, _ripe(db, "upstream_id", finished), notify)
+def release_dependents(db: Connection, finished_ids: list[str]) -> Iterator[int]:
+    """Release or cancel the jobs that waited for these.
+
+    It does one batch for each item that is taken from it, and yields how many jobs that changed.
+    `sum(...)` does all of the work at once.
+    """
+    yield from _apply(db, _find_decided(db, "upstream_id", finished_ids))
 
 
-def examine(db: Db, blocked: list[str], *, notify: bool) -> Iterator[int]:
-    """The same for those of these jobs whose wait is over."""
-    yield from _settle(db, _ripe(db, "job_id", blocked), notify)
-    yield _release(db, blocked, notify)
+def release_if_ready(db: Connection, blocked_ids: list[str]) -> Iterator[int]:
+    """Release or cancel those of these jobs whose wait is over, in batches likewise."""
+    yield from _apply(db, _find_decided(db, "job_id", blocked_ids))
+    yield _release(db, blocked_ids)
 
 
-def blocked_jobs(db: Db) -> Iterator[list[str]]:
-    """All jobs that wait for others, a batch at a time."""
+def check_all_blocked_jobs(db: Connection) -> Iterator[int]:
+    """Do `release_if_ready` for every job that waits for others."""
     after = str(UUID(int=0))
     while rows := db.query(
         f"""
@@ -119,25 +139,25 @@ def blocked_jobs(db: Db) -> Iterator[list[str]]:
         """,
         {"after": after},
     ):
-        yield [id for (id,) in rows]
+        yield from release_if_ready(db, [id for (id,) in rows])
         after = rows[-1][0]
 
 
-def _ripe(db: Db, side: str, ids: list[str]) -> list[int]:
-    """The dependencies at these jobs that have yet to be settled, and can be."""
-    return db.query(RIPE.format(side=side), {"ids": ids})[0][0] if ids else []
+def _find_decided(db: Connection, side: str, job_ids: list[str]) -> list[int]:
+    return db.query(FIND_DECIDED.format(side=side), {"ids": job_ids})[0][0] if job_ids else []
 
 
-def _settle(db: Db, edges: list[int], notify: bool) -> Iterator[int]:
-    while edges:
-        [(marked, cancelled)] = db.query(SETTLE, {"edges": edges[:BATCH]})
-        del edges[:BATCH]
-        edges += _ripe(db, "upstream_id", cancelled)
-        yield len(cancelled) + _release(db, marked, notify)
+def _apply(db: Connection, dependencies: list[int]) -> Iterator[int]:
+    while dependencies:
+        [(marked, cancelled)] = db.query(APPLY_DECIDED, {"dependencies": dependencies[:BATCH]})
+        del dependencies[:BATCH]
+        # A job that was just cancelled decides the dependencies on it in turn.
+        dependencies += _find_decided(db, "upstream_id", cancelled)
+        yield len(cancelled) + _release(db, marked)
 
 
-def _release(db: Db, ids: list[str], notify: bool) -> int:
+def _release(db: Connection, ids: list[str]) -> int:
     released = len(db.query(RELEASE, {"ids": list(set(ids))})) if ids else 0
-    if released and notify:
-        hints.send(db)
+    if released:
+        notify.something_changed(db)
     return released

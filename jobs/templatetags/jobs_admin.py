@@ -21,7 +21,7 @@ from django.utils.translation import gettext as _
 from jobs.reports.clock import as_aware, seconds_between
 from jobs.reports.formatting import format_duration, format_number
 from jobs.reports.status import Status
-from jobs.states import State
+from jobs.store.states import State
 
 register = template.Library()
 register.filter("duration", format_duration)

@@ -8,7 +8,7 @@ from django.core.exceptions import RequestDataTooBig
 from django.http import HttpRequest
 
 from jobs.models.api import digest
-from jobs.payload import MAX_BYTES, MAX_DEPTH
+from jobs.store.payload import MAX_BYTES, MAX_DEPTH
 from jobs.views.endpoint import ApiError
 
 

@@ -10,7 +10,7 @@ from jobs import control
 from jobs.masking import Mask
 from jobs.models import Job
 from jobs.reports.clock import as_aware
-from jobs.states import FINISHED, State
+from jobs.store.states import FINISHED, State
 from jobs.views.endpoint import ApiError, Caller, endpoint
 
 

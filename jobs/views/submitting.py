@@ -9,9 +9,9 @@ from django.db import IntegrityError, connections, transaction
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.urls import NoReverseMatch, reverse
 
-from jobs import registry
-from jobs.database import queue_alias
-from jobs.enqueuing import enqueue_scoped
+from jobs.conf.database import queue_alias
+from jobs.definition import registry
+from jobs.enqueuing.scoped import enqueue_scoped
 from jobs.exceptions import TooLarge, UnstorableValue
 from jobs.models.api import ApiKey, Submission, digest
 from jobs.views.endpoint import ApiError, Caller, View, endpoint

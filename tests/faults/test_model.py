@@ -18,14 +18,17 @@ from hypothesis.stateful import (
 )
 
 import jobs
-from jobs import outcomes
-from jobs.django_api import TaskResultDoesNotExist
+from jobs.attempt import outcomes
+from jobs.conf.options import Options
+from jobs.definition.options import TaskOptions
+from jobs.definition.tasks_api import TaskResultDoesNotExist
 from jobs.models import Attempt, Dependency, Job, Start, Worker
-from jobs.options import Options
-from jobs.store import claiming, limits, workers, workflows
-from jobs.store.db import CallerDb
-from jobs.task_options import TaskOptions
-from jobs.worker import passes
+from jobs.store import claiming, finishing, limits, workers, workflows
+from jobs.store.connection import CallerConnection
+from jobs.worker.leader.cleaner import Cleaner
+from jobs.worker.leader.releaser import Releaser
+from jobs.worker.leader.rescuer import Rescuer
+from jobs.worker.leader.scheduler import Scheduler
 from tests.faults import model
 from tests.faults.looking import sql
 from tests.project import tasks
@@ -71,7 +74,7 @@ class Queue(RuleBasedStateMachine):
         super().__init__()
         self.transaction = transaction.atomic()
         self.transaction.__enter__()
-        self.db, self.model = CallerDb(), model.Model()
+        self.db, self.model = CallerConnection(), model.Model()
         self.results, self.held, self.spent = {}, {}, []
         self.beat("one")
         self.beat("two")
@@ -81,11 +84,11 @@ class Queue(RuleBasedStateMachine):
         self.transaction.__exit__(None, None, None)
 
     def beat(self, worker):
-        identity = workers.Identity(worker, "host", 1, None, 1, 1)
+        identity = workers.WorkerIdentity(worker, "host", 1, None, 1, 1)
         workers.heartbeat(self.db, identity, 3600, stopping=False)
 
     def release(self):
-        list(passes.releaser(self.db, OPTIONS))
+        list(Releaser(self.db, OPTIONS).run())
         self.model.settle()
 
     @rule(new=st.lists(NEW_JOB, min_size=1, max_size=4))
@@ -113,8 +116,8 @@ class Queue(RuleBasedStateMachine):
         )
         for id, always in after.items():
             job.after(self.results[id], always=always)
-        if twin := kind == "unique" and self.model.twin(key):
-            assert job.enqueue().id == twin
+        if existing := kind == "unique" and self.model.twin(key):
+            assert job.enqueue().id == existing
         elif after.keys() - self.model.jobs.keys():
             with pytest.raises(TaskResultDoesNotExist):
                 job.enqueue()
@@ -132,12 +135,12 @@ class Queue(RuleBasedStateMachine):
         self.release()
         due = {str(id): (run_at, id) for id, run_at in Job.objects.values_list("id", "run_at")}
         expected = self.model.claim(worker, slots, due.get)
-        demand, claimed = claiming.Demand(worker, None, suspect=True), []
+        request, claimed = claiming.ClaimRequest(worker, None, accepts_suspect=True), []
         for _ in range(30):
-            _, plain, heads = claiming.finish_and_claim(self.db, [], demand, slots - len(claimed))
+            _, plain, heads = claiming.finish_and_claim(self.db, [], request, slots - len(claimed))
             claimed += plain
             if wanted := Counter(filter(None, heads)):
-                claimed += limits.admit(self.db, wanted, demand, notify=False).claimed
+                claimed += limits.claim_and_rebalance(self.db, wanted, request).claimed
             if not heads:
                 break
         assert not heads, "claiming comes to an end"
@@ -148,14 +151,14 @@ class Queue(RuleBasedStateMachine):
     @rule(ends=st.lists(st.tuples(PICK, END), min_size=1, max_size=3), worker_lives=st.booleans())
     def finish(self, ends, worker_lives):
         ended = [(self.held.pop(pick(self.held, n)), how) for n, how in ends if self.held]
-        written = claiming.finish(self.db, [ENDS[how](job) for job, how in ended])
+        written = finishing.finish(self.db, [ENDS[how](job) for job, how in ended])
         assert len(written) == len(ended)
         for job, how in ended:
             self.model.finish(job.id, how)
             self.spent.append(job)
-        awaited = [id for id, _, _, is_awaited in written if is_awaited]
+        with_dependents = [id for id, _, _, has_dependents in written if has_dependents]
         if worker_lives:
-            sum(workflows.follow(self.db, awaited, notify=False))
+            sum(workflows.release_dependents(self.db, with_dependents))
             self.model.settle()
         else:
             self.release()
@@ -169,16 +172,16 @@ class Queue(RuleBasedStateMachine):
     @rule(how=END)
     def finish_with_claims_that_are_over(self, how):
         for job in self.spent[-4:]:
-            assert claiming.finish(self.db, [ENDS[how](job)]) == []
-            assert not claiming.write_progress(self.db, [(job.id, job.claim, "{}")])
+            assert finishing.finish(self.db, [ENDS[how](job)]) == []
+            assert not finishing.write_progress(self.db, [(job.id, job.claim, "{}")])
 
     @precondition(lambda self: self.held)
     @rule(worker=WORKER)
     def rescue(self, worker):
         Worker.objects.filter(id=worker).update(expires_at=timezone.now() - timedelta(minutes=1))
-        demand = claiming.Demand(worker, None, suspect=True)
-        assert not claiming.finish_and_claim(self.db, [], demand, 5).heads, "it is stale"
-        list(passes.rescuer(self.db, OPTIONS, timezone.now().timestamp()))
+        request = claiming.ClaimRequest(worker, None, accepts_suspect=True)
+        assert not claiming.finish_and_claim(self.db, [], request, 5).candidate_keys, "it is stale"
+        list(Rescuer(self.db, OPTIONS).rescue(timezone.now().timestamp()))
         for job in [job for job in self.held.values() if job.worker == worker]:
             self.model.finish(job.id, "abandoned")
             self.spent.append(self.held.pop(job.id))
@@ -215,14 +218,14 @@ class Queue(RuleBasedStateMachine):
             WHERE state IN ('scheduled', 'retryable');
             UPDATE jobs_start SET expires_at = statement_timestamp()
         """)
-        list(passes.scheduler(self.db, OPTIONS, set()))
+        list(Scheduler(self.db, OPTIONS).run())
         self.model.let_time_pass()
         assert not Start.objects.exists()
 
     @precondition(lambda self: any(j.state in model.FINISHED for j in self.model.jobs.values()))
     @rule(states=st.sets(st.sampled_from(model.FINISHED), min_size=1))
     def clean(self, states):
-        list(passes.cleaner(self.db, replace(OPTIONS, **{f"keep_{s}": 0.0 for s in states})))
+        list(Cleaner(self.db, replace(OPTIONS, **{f"keep_{s}": 0.0 for s in states})).run())
         self.model.clean(states)
         self.release()
         assert {str(edge.job_id) for edge in Dependency.objects.all()} <= self.model.jobs.keys()

@@ -145,7 +145,7 @@ def test_a_timeout_in_a_shared_process_costs_the_neighbour_no_attempt(workers):
 def test_the_timeout_option_applies_to_tasks_without_their_own(workers):
     result = tasks.sleep.enqueue(600)
     workers.burst(TIMEOUT=0.2, MAX_ATTEMPTS=1)
-    assert row(result).error_message == "Stopped after its timeout of 0.2 s."
+    assert row(result).error_message == "The job was stopped after its timeout of 0.2 s."
 
 
 def test_progress_shows_from_inside_a_transaction_and_the_last_report_stays(workers):

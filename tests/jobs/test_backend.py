@@ -14,7 +14,7 @@ from django.utils import timezone
 
 import jobs
 from jobs.backend import PostgresBackend
-from jobs.django_api import (
+from jobs.definition.tasks_api import (
     InvalidTask,
     Task,
     TaskResultDoesNotExist,

@@ -22,7 +22,7 @@ from zoneinfo import ZoneInfo
 import psycopg
 import pytest
 
-from jobs.options import Options
+from jobs.conf.options import Options
 from tests.support.process import Process
 from tests.support.workers import ROOT
 

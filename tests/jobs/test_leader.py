@@ -8,11 +8,11 @@ from django.db import connection
 from django.utils import timezone
 
 import jobs
+from jobs.conf.options import Options
 from jobs.models import Attempt, Dependency, Job, Minute, Pass, Submission, Worker
-from jobs.options import Options
-from jobs.store.db import CallerDb
+from jobs.store.connection import CallerConnection
 from jobs.testing import run_jobs
-from jobs.worker import passes
+from jobs.worker.leader.cleaner import Cleaner
 from tests.faults.looking import connections_named
 from tests.project import tasks
 from tests.support.workers import LEADS
@@ -137,7 +137,7 @@ def test_the_cleaner_keeps_each_state_for_its_own_period_and_leaves_no_rows_behi
         Job.objects.exclude(id=unfinished.id).update(
             finished_at=timezone.now() - timedelta(hours=hours)
         )
-        list(passes.cleaner(CallerDb(), Options(keep_cancelled=2 * 86_400)))
+        list(Cleaner(CallerConnection(), Options(keep_cancelled=2 * 86_400)).run())
         return sorted(Job.objects.values_list("state", flat=True))
 
     assert states_after(23) == ["available", "cancelled", "completed", "failed"]

@@ -11,27 +11,27 @@ import jobs
 from jobs import enqueue_many, prepare
 from jobs.models import Job, Start, Worker
 from jobs.store import limits
-from jobs.store.claiming import Demand
-from jobs.store.db import CallerDb
-from jobs.store.session import Session
-from jobs.store.workers import Identity, heartbeat
-from jobs.worker.keys import LimitKeys
+from jobs.store.claiming import ClaimRequest
+from jobs.store.connection import CallerConnection
+from jobs.store.worker_connection import WorkerConnection
+from jobs.store.workers import WorkerIdentity, heartbeat
+from jobs.worker.supervisor.limit_keys import LimitKeys
 from tests.project import tasks
 from tests.support.workers import PATIENT
 
-ME = Identity("me", "host", 1, None, 8, 1)
+ME = WorkerIdentity("me", "host", 1, None, 8, 1)
 
 
 @pytest.fixture
 def admit(transactional_db):
     """One worker's try, at a given second, for a job of each key. Returns the ids that started."""
-    with closing(Session(60)) as db:
+    with closing(WorkerConnection(60)) as db:
         heartbeat(db, ME, 600, stopping=False)
-        keys = LimitKeys(db, notify=False)
+        keys = LimitKeys(db)
 
         def admit(at):
             wanted = Counter(set(Job.objects.values_list("limit_key", flat=True)))
-            claimed, _ = keys.admit(wanted, 0, Demand(ME.id, None, suspect=True), at)
+            claimed, _ = keys.claim(wanted, 0, ClaimRequest(ME.id, None, accepts_suspect=True), at)
             return [job.id for job in claimed]
 
         yield admit
@@ -84,9 +84,7 @@ def test_a_rate_that_has_room_again_while_its_key_is_locked_is_not_forgotten(wor
     worker.wait_for("now leads")
     workers.wait_for_state(tasks.echo.enqueue(), "completed")
     with transaction.atomic(), cluster.connect(connection.settings_dict["NAME"]) as other:
-        workers.wait_until(
-            lambda: not limits.admit(CallerDb(), {key: 0}, None, notify=False).contended
-        )
+        workers.wait_until(lambda: not limits.rebalance(CallerConnection(), [key]).busy_keys)
         other.execute("UPDATE jobs_start SET expires_at = now()")
         workers.wait_until(lambda: not Start.objects.exists())
         time.sleep(0.5)  # in which the leader finds the key locked

@@ -7,10 +7,10 @@ from django.db.models import F
 
 import jobs
 from jobs import enqueue_many, prepare
+from jobs.conf.options import Options
 from jobs.models import Job, Start
-from jobs.options import Options
-from jobs.store.db import CallerDb
-from jobs.worker import passes
+from jobs.store.connection import CallerConnection
+from jobs.worker.leader.releaser import Releaser
 from tests.project import tasks
 
 THREADS = ("--concurrency=8", "--processes=1", "-v0")
@@ -117,4 +117,4 @@ def test_a_rate_outlasts_the_worker_and_the_jobs_and_then_leaves_nothing(workers
 def test_the_releaser_finds_a_key_that_was_left_with_room():
     enqueue_many(prepare(tasks.two_per_key, key) for key in range(300) for _ in range(3))
     Job.objects.update(state="waiting")
-    assert sum(passes.releaser(CallerDb(), Options())) == count("available") == 600
+    assert sum(Releaser(CallerConnection(), Options()).run()) == count("available") == 600

@@ -9,10 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import jobs
-from jobs.django_api import InvalidTask
-from jobs.options import BACKEND, Options, current_options
-from jobs.task_options import SPANS, parse_rate, read_task_options
-from jobs.worker.stopping import Policy
+from jobs.attempt.policy import AttemptPolicy
+from jobs.conf.options import BACKEND, Options, current_options
+from jobs.definition.options import SECONDS_BY_UNIT, parse_rate, read_task_options
+from jobs.definition.tasks_api import InvalidTask
 
 
 def use(settings, queues=(), **options):
@@ -104,7 +104,7 @@ def test_a_bad_task_option_is_an_error_where_the_task_is_defined(options, fault)
 def test_a_timeout_of_none_lifts_the_default_one():
     options = Options(timeout=60)
     timeouts = [
-        Policy.of(read_task_options(given), options).timeout
+        AttemptPolicy.of(read_task_options(given), options).timeout
         for given in ({}, {"timeout": None}, {"timeout": timedelta(hours=2)})
     ]
     assert timeouts == [60, float("inf"), 7200]
@@ -112,7 +112,10 @@ def test_a_timeout_of_none_lifts_the_default_one():
 
 @given(st.integers(1, 10**9), st.sampled_from("smhdSMHD"), st.sampled_from(["", " ", "\t"]))
 def test_a_rate_may_be_typed_loosely(count, unit, gap):
-    assert parse_rate(f"{gap}{count}{gap}/{gap}{unit}{gap}") == (count, SPANS[unit.lower()])
+    assert parse_rate(f"{gap}{count}{gap}/{gap}{unit}{gap}") == (
+        count,
+        SECONDS_BY_UNIT[unit.lower()],
+    )
 
 
 @given(st.text() | st.text("0123456789/smhd-.٣ "))
@@ -123,4 +126,4 @@ def test_any_other_text_is_a_rate_or_a_clear_error(text):
         assert "such as '100/m'" in str(error)
     else:
         assert count == int(text.split("/")[0]) > 0
-        assert seconds in SPANS.values()
+        assert seconds in SECONDS_BY_UNIT.values()

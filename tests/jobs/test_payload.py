@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 
 from jobs.exceptions import TooLarge, UnstorableValue
 from jobs.models import Job
-from jobs.payload import MAX_BYTES, clean_text, encode_arguments, encode_result
-from jobs.states import State
+from jobs.store.payload import MAX_BYTES, clean_text, encode_arguments, encode_result
+from jobs.store.states import State
 from jobs.testing import run_jobs
 from tests.project import tasks
 

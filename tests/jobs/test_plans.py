@@ -6,13 +6,13 @@ import pytest
 from django.db import connection
 
 from jobs import enqueue_many, prepare
-from jobs.options import Options
-from jobs.store import claiming, limits, upkeep, workers, workflows
-from jobs.store.session import Session
+from jobs.conf.options import Options
+from jobs.store import claiming, finishing, limits, polling, promote, prune, workers, workflows
+from jobs.store.worker_connection import WorkerConnection
 from tests.project import tasks
 
-ME = workers.Identity("me", "host", 1, None, 10, 1)
-DEMAND = claiming.Demand(ME.id, None, suspect=True)
+ME = workers.WorkerIdentity("me", "host", 1, None, 10, 1)
+REQUEST = claiming.ClaimRequest(ME.id, None, accepts_suspect=True)
 CROWD = 5000
 
 TABLES = "'jobs_job'::regclass, 'jobs_dependency'::regclass"
@@ -24,18 +24,18 @@ ROWS_READ = f"""
 
 def one_of_everything(db):
     """Runs every statement of a worker's round and of its passes once."""
-    _, claimed, heads = claiming.finish_and_claim(db, [], DEMAND, 10)
-    claimed += limits.admit(
-        db, {key or "none": 1 for key in [*heads, None]}, DEMAND, notify=False
+    _, claimed, heads = claiming.finish_and_claim(db, [], REQUEST, 10)
+    claimed += limits.claim_and_rebalance(
+        db, {key or "none": 1 for key in [*heads, None]}, REQUEST
     ).claimed
-    claiming.write_progress(db, [(job.id, job.claim, "{}") for job in claimed])
-    workers.survey(db, ME)
+    finishing.write_progress(db, [(job.id, job.claim, "{}") for job in claimed])
+    polling.poll(db, ME)
     done = [{"id": job.id, "claim": job.claim, "state": "completed"} for job in claimed]
-    written = claiming.finish_and_claim(db, done, DEMAND, 0).written
-    sum(workflows.follow(db, [job.id for job in claimed], notify=False))
-    limits.waiting_keys(db, "")
-    upkeep.promote(db)
-    upkeep.clean(db, Options())
+    written = claiming.finish_and_claim(db, done, REQUEST, 0).written
+    sum(workflows.release_dependents(db, [job.id for job in claimed]))
+    limits.keys_with_waiting_jobs(db, "")
+    promote.promote_due_jobs(db)
+    prune.delete_old_jobs(db, Options())
     return len(written)
 
 
@@ -51,7 +51,7 @@ def test_a_round_costs_the_same_however_many_other_jobs_there_are(transactional_
         with connection.cursor() as cursor:
             cursor.execute(sql)
 
-    with closing(Session(patience=60)) as db:
+    with closing(WorkerConnection(statement_timeout=60)) as db:
         workers.heartbeat(db, ME, 600, stopping=False)
         if analysed_when == "empty":
             execute("VACUUM ANALYZE jobs_job, jobs_dependency")

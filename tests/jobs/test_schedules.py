@@ -10,14 +10,15 @@ from django.db.models import F
 from django.utils import timezone
 
 import jobs
-from jobs import control, registry
+from jobs import control
+from jobs.conf.options import Options
+from jobs.definition import registry
+from jobs.definition.recurrence import Cron
 from jobs.models import Job, Schedule
-from jobs.options import Options
-from jobs.recurrence import Cron
-from jobs.store import claiming
-from jobs.store.db import CallerDb
+from jobs.store import claiming, finishing
+from jobs.store.connection import CallerConnection
 from jobs.testing import run_jobs
-from jobs.worker.recurring import recurring
+from jobs.worker.leader.recurring import Recurring
 from tests.jobs.test_unique import elsewhere
 
 HOUR = timedelta(hours=1)
@@ -38,7 +39,7 @@ def deploy(monkeypatch):
 
 def lead():
     for _ in range(2):
-        list(recurring(CallerDb(), Options()))
+        list(Recurring(CallerConnection(), Options()).run())
     return Job.objects.count()
 
 
@@ -52,9 +53,9 @@ def time_passes(span):
 @pytest.mark.parametrize("late", [0, 0.1, 1800, 3000, 3601])
 def test_half_past_two_comes_once_on_each_night_that_the_clocks_change(start, late):
     cron = Cron.parse("30 2 * * *", "Europe/Berlin")
-    ticks = [cron.first(start, None)]
+    ticks = [cron.first_tick(start, None)]
     for _ in range(4):
-        ticks.append(cron.following(ticks[-1], ticks[-1] + timedelta(seconds=late)))
+        ticks.append(cron.next_tick(ticks[-1], ticks[-1] + timedelta(seconds=late)))
     days = [tick.astimezone(ZoneInfo("Europe/Berlin")).date() for tick in ticks]
     assert days == [start.date() + timedelta(days=n) for n in range(5)]
 
@@ -62,7 +63,7 @@ def test_half_past_two_comes_once_on_each_night_that_the_clocks_change(start, la
 def test_cron_is_in_the_projects_time_zone_and_knows_nicknames(settings):
     settings.TIME_ZONE = "Asia/Tokyo"
     now = datetime(2027, 1, 1, tzinfo=UTC)
-    assert Cron.parse(" @Daily ", None).first(now, None) == now + 15 * HOUR
+    assert Cron.parse(" @Daily ", None).first_tick(now, None) == now + 15 * HOUR
 
 
 @pytest.mark.django_db
@@ -95,10 +96,10 @@ def test_a_tick_that_passes_while_the_job_is_being_written_belongs_to_that_job(d
         return execute(sql, *rest)
 
     deploy(cron="* * * * * *")
-    list(recurring(CallerDb(), Options()))
+    list(Recurring(CallerConnection(), Options()).run())
     time_passes(HOUR)
     with connection.execute_wrapper(dawdle):
-        list(recurring(CallerDb(), Options()))
+        list(Recurring(CallerConnection(), Options()).run())
     assert Schedule.objects.get().next_at > Job.objects.get().created_at
 
 
@@ -112,10 +113,10 @@ def test_a_schedule_has_one_unfinished_job_at_most(deploy):
     time_passes(HOUR)
     assert (lead(), Job.objects.get().state) == (1, "available")
 
-    job = claiming.claim_one(CallerDb(), str(Job.objects.get().id), "worker")
+    job = claiming.claim_one(CallerConnection(), str(Job.objects.get().id), "worker")
     time_passes(5 * HOUR)
     assert lead() == 1, "ticks find it running"
-    claiming.finish(CallerDb(), [{"id": job.id, "claim": job.claim, "state": "completed"}])
+    finishing.finish(CallerConnection(), [{"id": job.id, "claim": job.claim, "state": "completed"}])
     assert lead() == 2
     run_jobs()
     assert lead() == 2

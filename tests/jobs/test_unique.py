@@ -7,13 +7,13 @@ from django.contrib.auth.models import Group
 from django.db import connection, transaction
 
 import jobs
-from jobs.enqueuing import enqueue_scoped
+from jobs.conf.options import Options
+from jobs.enqueuing.scoped import enqueue_scoped
 from jobs.models import Job
-from jobs.options import Options
 from jobs.store import claiming
-from jobs.store.db import CallerDb
+from jobs.store.connection import CallerConnection
 from jobs.testing import run_jobs
-from jobs.worker import passes
+from jobs.worker.leader.rescuer import Rescuer
 from tests.project import tasks
 from tests.support.waiting import wait_until
 
@@ -78,9 +78,9 @@ def test_a_job_retried_or_rescued_while_its_twin_is_queued_runs_beside_it():
     cancelled = tasks.unique.enqueue("a")
     jobs.cancel(cancelled.id)
     started = tasks.unique.enqueue("a")
-    claiming.claim_one(CallerDb(), started.id, "a worker that dies")
+    claiming.claim_one(CallerConnection(), started.id, "a worker that dies")
     twin = tasks.unique.enqueue("a")
-    list(passes.rescuer(CallerDb(), Options(), as_of=0))
+    list(Rescuer(CallerConnection(), Options()).rescue(as_of=0))
     assert jobs.retry(cancelled.id)
     assert sorted(result.id for result in run_jobs()) == [cancelled.id, started.id, twin.id]
 

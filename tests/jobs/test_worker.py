@@ -12,7 +12,7 @@ from django.db import connection
 from django.utils import timezone, translation
 
 import jobs
-from jobs import vacancy
+from jobs.enqueuing import no_worker_warning
 from jobs.models import Job, Minute, Total, Worker
 from tests.project import tasks
 from tests.support.ports import free_port
@@ -106,8 +106,10 @@ def test_a_burst_runs_what_has_come_due_and_leaves_the_rest(workers):
 
 
 def test_a_burst_can_be_called_from_a_projects_own_test(transactional_db, monkeypatch):
-    monkeypatch.setattr("jobs.worker.connections.configure", lambda: None)
-    monkeypatch.setattr("jobs.worker.logs.configure", lambda verbosity: None)
+    monkeypatch.setattr("jobs.worker.supervisor.main.configure_worker_databases", lambda: None)
+    monkeypatch.setattr(
+        "jobs.worker.supervisor.main.configure_worker_logging", lambda verbosity: None
+    )
     result = tasks.echo.enqueue()
     call_command("runworker", "--burst")
     assert Job.objects.get(id=result.id).state == "completed"
@@ -161,13 +163,17 @@ def test_a_worker_of_a_project_with_no_other_app_waits_for_migrations(workers, c
 def test_a_web_process_says_once_a_minute_that_no_worker_runs(
     transactional_db, caplog, monkeypatch
 ):
-    monkeypatch.setattr(vacancy, "_next_look", 0.0)
-    monkeypatch.setattr(vacancy, "_queues", set())
+    monkeypatch.setattr(no_worker_warning, "_next_check_at", 0.0)
+    monkeypatch.setattr(no_worker_warning, "_unchecked_queues", set())
     request_started.send(None)
     with caplog.at_level(logging.WARNING, "jobs"):
         for _ in range(3):
             tasks.echo.using(queue_name="mail").enqueue()
-        wait_until(lambda: not [t for t in threading.enumerate() if t.name == "jobs-vacancy"])
+        wait_until(
+            lambda: (
+                not [t for t in threading.enumerate() if t.name == no_worker_warning.THREAD_NAME]
+            )
+        )
     [record] = caplog.records
     assert "no worker is running for: mail" in record.message
     assert record.thread != threading.get_ident()

@@ -8,13 +8,14 @@ from django.utils import timezone
 
 import jobs
 from jobs import enqueue_many, prepare
-from jobs.django_api import TaskResultDoesNotExist
+from jobs.conf.options import Options
+from jobs.definition.tasks_api import TaskResultDoesNotExist
 from jobs.exceptions import UnstorableValue
 from jobs.models import Job
-from jobs.options import Options
-from jobs.store.db import CallerDb
+from jobs.store.connection import CallerConnection
 from jobs.testing import run_jobs
-from jobs.worker import passes
+from jobs.worker.leader.cleaner import Cleaner
+from jobs.worker.leader.releaser import Releaser
 from tests.jobs.test_unique import elsewhere
 from tests.project import tasks
 
@@ -27,8 +28,8 @@ def state(result):
 
 def clean_all():
     keep_nothing = Options(keep_completed=0, keep_cancelled=0, keep_failed=0)
-    list(passes.cleaner(CallerDb(), keep_nothing))
-    list(passes.releaser(CallerDb(), keep_nothing))
+    list(Cleaner(CallerConnection(), keep_nothing).run())
+    list(Releaser(CallerConnection(), keep_nothing).run())
 
 
 def test_a_batch_is_all_or_none():

@@ -13,7 +13,7 @@ from pathlib import Path
 from django.db import connection, transaction
 
 from jobs import PermanentError, Snooze, current_job, task
-from jobs.django_api import task as django_task
+from jobs.definition.tasks_api import task as django_task
 
 
 def note(event, **details):

@@ -5,12 +5,13 @@ from django.core.exceptions import BadRequest
 from django.http import Http404, HttpRequest, HttpResponse, HttpResponseRedirect
 from django.utils.translation import gettext as _
 
-from jobs import control, registry
+from jobs import control
 from jobs.admin.actions.audit_log import log_action
 from jobs.admin.actions.post_data import posted_action, return_url
 from jobs.admin.job_detail import get_job_or_404
+from jobs.definition import registry
 from jobs.models import Job, Pause, Schedule
-from jobs.states import State
+from jobs.store.states import State
 
 
 def act_on_job(request: HttpRequest, job_id: str) -> HttpResponse:
@@ -54,7 +55,7 @@ def act_on_queue(request: HttpRequest) -> HttpResponse:
 
 
 def act_on_schedule(request: HttpRequest) -> HttpResponse:
-    if (task := request.POST.get("task", "")) not in registry.recurring():
+    if (task := request.POST.get("task", "")) not in registry.recurring_tasks():
         raise Http404(_("There is no recurring task with this name."))
     action = posted_action(request, "run", "pause", "resume")
     if action == "run":

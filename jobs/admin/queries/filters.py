@@ -9,7 +9,7 @@ from django.utils.http import urlencode
 from django.utils.translation import gettext_lazy as _
 
 from jobs.admin.queries.selection import HIGHEST_ID, Selection
-from jobs.states import State
+from jobs.store.states import State
 
 TIME_CHOICES = [
     ("hour", _("created in the last hour")),

@@ -12,7 +12,7 @@ from django.core.serializers.json import DjangoJSONEncoder
 from django.db import OperationalError, ProgrammingError
 
 from jobs import control
-from jobs.database import queue_alias
+from jobs.conf.database import queue_alias
 from jobs.models import ApiKey, Job
 from jobs.models.api import task_paths
 from jobs.reports.json_data import status_as_data

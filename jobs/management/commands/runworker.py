@@ -1,3 +1,5 @@
+"""`manage.py runworker` reads its flags and becomes the supervisor of a worker."""
+
 import os
 from argparse import ArgumentTypeError
 from dataclasses import replace
@@ -8,12 +10,13 @@ from django.core.exceptions import ImproperlyConfigured
 from django.core.management.base import BaseCommand, CommandError, CommandParser
 from django.utils.autoreload import get_child_arguments
 
-from jobs.django_api import task_backends
-from jobs.new_jobs import check_queue_name
-from jobs.options import backend_alias, count, current_options
-from jobs.worker import logs
-from jobs.worker.reload import run_with_reload
-from jobs.worker.supervisor import run_worker
+from jobs.conf.logs import configure_worker_logging
+from jobs.conf.options import backend_alias, current_options
+from jobs.conf.values import count
+from jobs.definition.queue_names import check_queue_name
+from jobs.definition.tasks_api import task_backends
+from jobs.worker.supervisor.main import run_worker
+from jobs.worker.supervisor.reload import run_with_reload
 
 
 def positive(text: str) -> int:
@@ -47,7 +50,10 @@ class Command(BaseCommand):
         except ImproperlyConfigured as error:
             raise CommandError(error) from None
         if not (settings.SETTINGS_MODULE or os.environ.get("DJANGO_SETTINGS_MODULE")):
-            raise CommandError("A worker's processes need a settings module to import.")
+            raise CommandError(
+                "A worker starts processes that import the settings, so it needs a settings "
+                "module. Set DJANGO_SETTINGS_MODULE, or pass --settings."
+            )
         given = {name: flags[name] for name in ("concurrency", "processes") if flags[name]}
         options = replace(current_options(), **given)
         if options.pool_size and options.pool_size < options.concurrency + 2:
@@ -59,7 +65,7 @@ class Command(BaseCommand):
         queues = None if flags["queues"] is None else _read_queues(flags["queues"], known_queues)
 
         if flags["reload"]:
-            logs.configure(flags["verbosity"])
+            configure_worker_logging(flags["verbosity"])
             run_with_reload([str(word) for word in get_child_arguments() if word != "--reload"])
         else:
             run_worker(options, queues, burst=flags["burst"], verbosity=flags["verbosity"])

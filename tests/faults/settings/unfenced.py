@@ -1,10 +1,14 @@
 """A queue that writes an outcome whoever holds the job, to show that the soak notices."""
 
-from jobs.store import claiming
+from jobs.store import claiming, finishing
 from tests.project.settings import *  # noqa: F403
 
 FENCE = " AND claim = given.claim"
 
-for name in ("FINISH", "FINISH_AND_CLAIM", "COMPLETE_AND_CLAIM"):
-    assert FENCE in getattr(claiming, name), "The fence is spelled differently now."
-    setattr(claiming, name, getattr(claiming, name).replace(FENCE, ""))
+for module, name in [
+    (finishing, "FINISH"),
+    (claiming, "FINISH_AND_CLAIM"),
+    (claiming, "COMPLETE_AND_CLAIM"),
+]:
+    assert FENCE in getattr(module, name), "The fence is spelled differently now."
+    setattr(module, name, getattr(module, name).replace(FENCE, ""))

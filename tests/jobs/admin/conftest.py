@@ -7,9 +7,10 @@ from django.contrib.auth.models import Permission, User
 from django.test import Client
 from django.utils.html import strip_tags
 
-from jobs import registry, task
+from jobs import task
 from jobs.admin import job_list
 from jobs.admin.actions import bulk
+from jobs.definition import registry
 
 OVERVIEW, LIST, BULK = "/admin/jobs/", "/admin/jobs/job/", "/admin/jobs/job/bulk/"
 

@@ -8,8 +8,8 @@ from django.utils import timezone
 from uuid_utils.compat import uuid7
 
 from jobs.models import Attempt, Dependency, Job, Worker
-from jobs.payload import dumps
-from jobs.states import FINISHED
+from jobs.store.payload import dumps
+from jobs.store.states import FINISHED
 
 TASK = "tests.jobs.admin.tasks.notify"
 

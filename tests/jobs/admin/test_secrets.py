@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from jobs.masking import HIDDEN, Mask
 from jobs.masking.rules import is_secret_name
-from jobs.payload import clean_text
+from jobs.store.payload import clean_text
 from jobs.testing import run_jobs
 from tests.jobs.admin import tasks
 from tests.jobs.admin.conftest import BULK, LIST, OVERVIEW, listed, page_of

@@ -5,7 +5,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from jobs.models import Job
-from jobs.payload import MAX_BYTES, MAX_DEPTH
+from jobs.store.payload import MAX_BYTES, MAX_DEPTH
 
 texts = st.text(st.characters(exclude_categories=()), max_size=12)
 values = st.recursive(

@@ -1,0 +1,96 @@
+"""One attempt at a job, in the process that runs the task."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from django.utils import timezone
+
+from jobs.attempt import outcomes, results
+from jobs.attempt.current import CurrentJob, running_job
+from jobs.conf.options import Options
+from jobs.definition import registry
+from jobs.definition.django_internals import set_field, set_return_value
+from jobs.definition.options import NO_OPTIONS
+from jobs.definition.tasks_api import (
+    Task,
+    TaskContext,
+    TaskError,
+    TaskResult,
+    task_finished,
+    task_started,
+)
+from jobs.exceptions import UnknownTask
+from jobs.store.payload import decode, encode_result
+from jobs.store.rows import JobRow, Outcome
+from jobs.store.states import FINISHED
+
+
+class Execution:
+    """Finds a job's task, calls it between Django's two signals, and returns the outcome.
+
+    It writes nothing to the database. A runner and `run_jobs` each have a subclass, which says how
+    the task is called and where its progress goes.
+    """
+
+    def __init__(self, job: JobRow, options: Options, backend_class: type) -> None:
+        self.job = job
+        self.options = options
+        self.current = CurrentJob(job.id, job.attempt, self.report_progress)
+        self._backend_class = backend_class
+
+    def run(self) -> Outcome:
+        """Call this in a `contextvars` context of its own, because it sets the current job."""
+        try:
+            task = registry.resolve(self.job.task)
+        except UnknownTask as error:
+            return self.outcome_for_error(error, None)
+        running_job.set(self.current)
+        result = results.from_row(self.job, task)
+        task_started.send_robust(self._backend_class, task_result=result)
+        args = (
+            [TaskContext(task_result=result), *result.args] if task.takes_context else result.args
+        )
+
+        # `task_finished` is sent inside the `except` blocks, because Django's own receiver logs the
+        # exception that is being handled.
+        try:
+            value = self.call_task(task, args, result.kwargs)
+        except BaseException as error:
+            return self._send_task_finished(result, self.outcome_for_error(error, task))
+        try:
+            outcome = outcomes.completed(self.job, encode_result(value))
+        except Exception as error:
+            return self._send_task_finished(result, self.outcome_for_bad_result(error))
+        if value is not None:
+            set_return_value(result, decode(outcome["result"]))
+        return self._send_task_finished(result, outcome)
+
+    def call_task(self, task: Task[..., Any], args: list[Any], kwargs: dict[str, Any]) -> Any:
+        raise NotImplementedError
+
+    def report_progress(self, progress: str) -> None:
+        raise NotImplementedError
+
+    def outcome_for_error(self, error: BaseException, task: Task[..., Any] | None) -> Outcome:
+        task_options = registry.options_of(task) if task else NO_OPTIONS
+        return outcomes.raised(self.job, error, task_options, self.options)
+
+    def outcome_for_bad_result(self, error: Exception) -> Outcome:
+        """The work is done, but its result cannot be stored. A retry would not change that."""
+        return outcomes.failed_for_good(self.job, error)
+
+    def expected_state(self, outcome: Outcome) -> str | None:
+        """Return the state in which this outcome will leave the job, or None if it is dropped."""
+        return outcome["state"]
+
+    def _send_task_finished(self, result: TaskResult[Any, Any], outcome: Outcome) -> Outcome:
+        """Send the signal if the job is finished, and not just this attempt."""
+        if (state := self.expected_state(outcome)) in FINISHED:
+            set_field(result, "status", results.STATUS_BY_STATE[state])
+            set_field(result, "finished_at", timezone.now())
+            if "error_type" in outcome:
+                path, text = outcome["error_type"], outcome["traceback"]
+                result.errors.append(TaskError(exception_class_path=path, traceback=text))
+            task_finished.send_robust(self._backend_class, task_result=result)
+        return outcome

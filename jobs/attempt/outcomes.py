@@ -1,0 +1,154 @@
+"""The ways in which an attempt can end, and what each of them does to the job.
+
+These functions only decide. `jobs.store.finishing` writes what they return.
+
+Each also decides whether the job is a *suspect*: one that may have crashed a process, and whose
+next attempt therefore gets a process to itself.
+"""
+
+import logging
+import random
+from collections.abc import Callable
+from typing import Literal
+
+from jobs.attempt.errors import describe_error
+from jobs.attempt.policy import AttemptPolicy
+from jobs.conf.options import Options
+from jobs.conf.values import LONGEST_PERIOD, period
+from jobs.definition.options import TaskOptions
+from jobs.exceptions import Abandoned, Cancelled, Interrupted, PermanentError, Snooze, TimedOut
+from jobs.store.rows import JobRow, Outcome
+
+logger = logging.getLogger("jobs")
+
+# Why a worker stops a running job. "lost" means that the job has been rescued from this worker.
+StopReason = Literal["timeout", "cancel", "shutdown", "lost"]
+
+POSTPONE_FOR = 5.0
+
+
+def completed(job: JobRow, result: str) -> Outcome:
+    return {"id": job.id, "claim": job.claim, "state": "completed", "result": result}
+
+
+def raised(
+    job: JobRow, error: BaseException, task_options: TaskOptions, options: Options
+) -> Outcome:
+    """The task raised this error by itself."""
+    if isinstance(error, Snooze):
+        return _delayed(_outcome(job, "snoozed", "scheduled"), error._seconds)
+    outcome = failed_for_good(job, error)
+    if isinstance(error, PermanentError):
+        return outcome
+
+    def backoff(failures: int) -> float:
+        if task_options.backoff:
+            try:
+                return period(task_options.backoff(failures, error), allow_zero=True)
+            except BaseException as fault:
+                line = "The backoff function of %s raised %s, so the default wait is used."
+                logger.error(line, job.task, type(fault).__name__)
+        return default_backoff(failures)
+
+    return _retry_if_allowed(job, outcome, AttemptPolicy.of(task_options, options), backoff)
+
+
+def failed_for_good(job: JobRow, error: BaseException) -> Outcome:
+    return _outcome(job, "failed", "failed", error)
+
+
+def stopped(
+    job: JobRow, reason: StopReason, policy: AttemptPolicy, thrown: BaseException | None
+) -> Outcome:
+    """The worker stopped the job by force.
+
+    `thrown` is the exception that came out of the task, or None if its process had to be killed.
+    """
+    if reason == "timeout":
+        error = TimedOut(f"The job was stopped after its timeout of {policy.timeout:g} s.")
+        outcome = _outcome(job, "timed_out", "failed", _with_traceback_of(thrown, error))
+        # A suspect stays one, because stopping it in a shared process might take another kill.
+        outcome["suspect"] = job.suspect
+        return _retry_if_allowed(job, outcome, policy, default_backoff)
+    if reason == "cancel":
+        cancelled = Cancelled("The job was cancelled while it was running.")
+        return _outcome(job, "cancelled", "cancelled", _with_traceback_of(thrown, cancelled))
+    return interrupted(job, "The job was cut off by the shutdown of its worker.", thrown)
+
+
+def interrupted(job: JobRow, why: str, thrown: BaseException | None = None) -> Outcome:
+    """The attempt was ended through no known fault of the job's, so it counts toward nothing."""
+    error = _with_traceback_of(thrown, Interrupted(why))
+    outcome = _outcome(job, "interrupted", "available", error)
+    outcome["suspect"] = job.suspect
+    return outcome
+
+
+def abandoned(job: JobRow, why: str, options: Options) -> Outcome:
+    """The job's own process died, or its worker did. It may be the cause, so reruns are limited."""
+    abandons, limit = job.abandons + 1, options.max_auto_retries
+    if abandons > limit:
+        error = Abandoned(f"{why} It has reached the abandoned-retry limit of {limit}.")
+        return _outcome(job, "abandoned", "failed", error)
+    outcome = _outcome(job, "abandoned", "available", Abandoned(why))
+    # The last rerun is isolated, so that no other job's crash can make this one fail.
+    outcome["suspect"] = job.suspect or abandons == limit
+    return outcome
+
+
+def not_started(id: str, claim: int, suspect: bool) -> Outcome:
+    """The job was claimed but never began, so it goes back as it was."""
+    return {
+        "id": id,
+        "claim": claim,
+        "state": "available",
+        "ending": "not_started",
+        "suspect": suspect,
+    }
+
+
+def postponed(job: JobRow) -> Outcome:
+    """No process could be started for the job, and trying again at once would fare no better."""
+    outcome = not_started(job.id, job.claim, job.suspect)
+    return outcome | {"state": "scheduled", "delay": POSTPONE_FOR}
+
+
+def default_backoff(failures: int) -> float:
+    """The random tenth keeps jobs that failed together from all being retried together."""
+    return min(failures**4 * random.uniform(0.9, 1.1), LONGEST_PERIOD)
+
+
+def _retry_if_allowed(
+    job: JobRow, failed: Outcome, policy: AttemptPolicy, backoff: Callable[[int], float]
+) -> Outcome:
+    """Turn the outcome of a failed attempt into a retry, unless that attempt was the last."""
+    failures = job.failures + 1
+    if failures >= policy.max_attempts:
+        return failed
+    return _delayed(failed | {"state": "retryable"}, backoff(failures))
+
+
+def _delayed(outcome: Outcome, seconds: float) -> Outcome:
+    outcome["delay"] = seconds
+    if not seconds:
+        outcome["state"] = "available"
+    return outcome
+
+
+def _with_traceback_of(thrown: BaseException | None, error: Exception) -> Exception:
+    """The traceback of the exception that stopped a task shows where that task was stuck."""
+    return error.with_traceback(None if thrown is None else thrown.__traceback__)
+
+
+def _outcome(job: JobRow, ending: str, state: str, error: BaseException | None = None) -> Outcome:
+    outcome: Outcome = {"id": job.id, "claim": job.claim, "state": state, "ending": ending}
+    # An attempt that left its process alive clears the job of having crashed a shared one. But a
+    # job that has been abandoned stays a suspect, because it may still be on its last rerun.
+    outcome["suspect"] = job.suspect and job.abandons > 0
+    if error is not None:
+        description = describe_error(error)
+        outcome["error_type"] = description.type
+        outcome["error_message"] = description.message
+        outcome["error_place"] = description.place
+        outcome["traceback"] = description.traceback
+    return outcome

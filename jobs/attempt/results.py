@@ -1,0 +1,108 @@
+"""Stored jobs in the shape of Django's `TaskResult`."""
+
+from __future__ import annotations
+
+from datetime import UTC, datetime, tzinfo
+from typing import Any
+from uuid import UUID
+
+from django.conf import settings
+
+from jobs.conf.options import backend_alias
+from jobs.definition import registry
+from jobs.definition.django_internals import (
+    ready_result,
+    set_field,
+    set_return_value,
+    unchecked_task,
+)
+from jobs.definition.tasks_api import Task, TaskError, TaskResult, TaskResultStatus
+from jobs.exceptions import UnknownTask
+from jobs.store import reading
+from jobs.store.connection import Connection
+from jobs.store.payload import decode
+from jobs.store.rows import JobRow
+
+# Django has four statuses. Every state that is not listed here is READY.
+STATUS_BY_STATE = {
+    "running": TaskResultStatus.RUNNING,
+    "completed": TaskResultStatus.SUCCESSFUL,
+    "failed": TaskResultStatus.FAILED,
+    "cancelled": TaskResultStatus.FAILED,
+}
+
+
+def parse_job_id(value: object) -> str | None:
+    """Return an id as it is stored, however it was typed or pasted, or None if it cannot be one."""
+    try:
+        return str(UUID(str(value).strip()))
+    except ValueError:
+        return None
+
+
+def load(db: Connection, ids: list[str]) -> list[TaskResult[Any, Any]]:
+    """Return the results of those of the jobs that exist, in the order given."""
+    return [
+        from_row(row, registry.find(row.task) or _stand_in_for(row.task))
+        for row in reading.read_jobs(db, ids)
+    ]
+
+
+def new(
+    task: Task[..., Any], id: str, arguments: str, enqueued_at: datetime | None
+) -> TaskResult[Any, Any]:
+    """Return the result of a job that has not started."""
+    args, kwargs = decode(arguments)
+    return ready_result(task, id, args, kwargs, enqueued_at)
+
+
+def from_row(row: JobRow, task: Task[..., Any]) -> TaskResult[Any, Any]:
+    if row.run_after or task.queue_name != row.queue or task.priority != row.priority:
+        run_after = to_datetime(row.run_after)
+        task = unchecked_task(
+            task, queue_name=row.queue, priority=row.priority, run_after=run_after
+        )
+    # This runs for every attempt, so the time zone is looked up once and not for each time.
+    zone, at = _time_zone(), datetime.fromtimestamp
+    result = new(task, row.id, row.arguments, at(row.created_at, zone))
+    for worker, error_type, traceback in row.history or ():
+        result.errors.append(TaskError(exception_class_path=error_type, traceback=traceback))
+        result.worker_ids.append(worker)
+    # An attempt that is running or has completed is not in the history.
+    if row.worker and len(result.worker_ids) < row.attempt:
+        result.worker_ids.append(row.worker)
+    if status := STATUS_BY_STATE.get(row.state):
+        set_field(result, "status", status)
+    set_field(result, "started_at", row.started_at and at(row.started_at, zone))
+    set_field(result, "last_attempted_at", row.attempted_at and at(row.attempted_at, zone))
+    set_field(result, "finished_at", row.finished_at and at(row.finished_at, zone))
+    if row.result is not None:
+        set_return_value(result, decode(row.result))
+    return result
+
+
+def to_datetime(timestamp: float | None) -> datetime | None:
+    return None if timestamp is None else datetime.fromtimestamp(timestamp, _time_zone())
+
+
+def _time_zone() -> tzinfo | None:
+    return UTC if settings.USE_TZ else None
+
+
+def _stand_in_for(path: str) -> Task[..., Any]:
+    """Return a task that only carries a name, for a job whose task this code lacks."""
+
+    def missing(*args: object, **kwargs: object) -> None:
+        raise UnknownTask(f"Cannot import the task {path}.")
+
+    missing.__module__, _, missing.__qualname__ = path.rpartition(".")
+    missing.__name__ = missing.__qualname__
+    return unchecked_task(
+        None,
+        func=missing,
+        backend=backend_alias(),
+        takes_context=False,
+        queue_name="default",
+        priority=0,
+        run_after=None,
+    )

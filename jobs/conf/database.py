@@ -1,0 +1,40 @@
+"""Which of the project's databases holds the queue, and how a worker connects to databases."""
+
+from django.apps import apps
+from django.conf import settings
+from django.db import connections, router
+
+# These make a connection to a vanished server fail within about 25 seconds, where the system's
+# defaults take hours. The project's own OPTIONS take precedence.
+KEEPALIVES = {
+    "keepalives_idle": 10,
+    "keepalives_interval": 5,
+    "keepalives_count": 3,
+    "tcp_user_timeout": 25_000,  # No keepalive is sent while earlier data is unacknowledged.
+}
+
+
+def queue_alias() -> str:
+    return router.db_for_write(apps.get_model("jobs", "Job"))
+
+
+def configure_worker_databases() -> None:
+    """Make Django keep its connections open and check them before use, without a pool.
+
+    Each process of a worker calls this once. A pool in each of them would multiply the worker's
+    connections and gain nothing, because every slot keeps its own connection anyway.
+    """
+    # An app that queries at start-up has already connected under the project's own settings.
+    for wrapper in connections.all(initialized_only=True):
+        wrapper.close()
+        if hasattr(wrapper, "close_pool"):
+            wrapper.close_pool()
+    for database in settings.DATABASES.values():
+        if "pool" in database.get("OPTIONS", {}) or "postg" in database.get("ENGINE", ""):
+            database["OPTIONS"] = {
+                **KEEPALIVES,
+                "connect_timeout": 10,
+                **database.get("OPTIONS", {}),
+                "pool": None,
+            }
+        database.update(CONN_MAX_AGE=None, CONN_HEALTH_CHECKS=True)

@@ -1,0 +1,105 @@
+"""The backend's `OPTIONS` in the `TASKS` setting, read and checked."""
+
+import difflib
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, fields
+from functools import cache
+from typing import Any
+
+from django.conf import settings
+from django.core.exceptions import ImproperlyConfigured
+from django.core.signals import setting_changed
+from django.dispatch import receiver
+from django.utils.module_loading import import_string
+
+from jobs.conf.values import count, flag, period
+
+BACKEND = "jobs.backend.PostgresBackend"
+
+
+def _option(default: Any, read: Callable[..., Any], **bounds: Any) -> Any:
+    return field(default=default, metadata={"read": read, "bounds": bounds})
+
+
+@dataclass(frozen=True, slots=True)
+class Options:
+    """Every option, with its default and the function that reads it.
+
+    In the settings, an option has the field's name in upper case. Periods are held as seconds.
+    """
+
+    concurrency: int = _option(1, count)
+    processes: int | None = _option(None, count)
+    pool_size: int | None = _option(None, count)
+    drain_timeout: float = _option(15.0, period, allow_zero=True)
+    poll_interval: float = _option(1.0, period)
+    notify: bool = _option(True, flag)
+    max_attempts: int = _option(25, count)
+    max_memory_mb: int | None = _option(None, count)
+    timeout: float | None = _option(None, period)
+    heartbeat_interval: float = _option(10.0, period)
+    heartbeat_stale_after: float = _option(30.0, period)
+    max_auto_retries: int = _option(1, count, least=0)
+    scheduler_interval: float = _option(5.0, period)
+    rescuer_interval: float = _option(30.0, period)
+    cleaner_interval: float = _option(30.0, period)
+    keep_completed: float = _option(86_400.0, period, allow_zero=True)
+    keep_cancelled: float = _option(86_400.0, period, allow_zero=True)
+    keep_failed: float = _option(7 * 86_400.0, period, allow_zero=True)
+
+
+def read_options(given: object) -> tuple[Options, list[str]]:
+    """Return the options, with defaults in place of bad values, and a sentence for each fault."""
+    if not isinstance(given, Mapping):
+        return Options(), [f"OPTIONS must be a dict, not {given!r}."]
+    known = {option.name.upper(): option for option in fields(Options)}
+    values, faults = {}, []
+    for name, value in given.items():
+        if (option := known.get(name)) is None:
+            guess = difflib.get_close_matches(str(name).upper(), known, n=1)
+            faults.append(f"Unknown option {name!r}." + "".join(f" Is it {g!r}?" for g in guess))
+        elif value is not None or option.default is not None:
+            try:
+                values[option.name] = option.metadata["read"](value, **option.metadata["bounds"])
+            except ValueError as error:
+                faults.append(f"{name} {error}.")
+    options = Options(**values)
+    if options.heartbeat_stale_after < 2 * options.heartbeat_interval:
+        faults.append(
+            f"HEARTBEAT_STALE_AFTER ({options.heartbeat_stale_after:g} s) must be at least twice "
+            f"HEARTBEAT_INTERVAL ({options.heartbeat_interval:g} s)."
+        )
+    return options, faults
+
+
+@cache
+def backend_aliases() -> tuple[str, ...]:
+    """Return the aliases in `TASKS` that use this backend, or a subclass of it."""
+    backend = import_string(BACKEND)
+    return tuple(
+        alias
+        for alias, config in getattr(settings, "TASKS", {}).items()
+        if issubclass(import_string(config["BACKEND"]), backend)
+    )
+
+
+def backend_alias() -> str:
+    if aliases := backend_aliases():
+        return aliases[0]
+    raise ImproperlyConfigured(f'No entry of the TASKS setting has "BACKEND": "{BACKEND}".')
+
+
+@cache
+def current_options() -> Options:
+    """Return the project's options, or the defaults if `TASKS` names only other backends."""
+    for alias in backend_aliases():
+        return read_options(settings.TASKS[alias].get("OPTIONS", {}))[0]
+    return Options()
+
+
+@receiver(setting_changed)
+def _forget_cached_settings(setting: str, **kwargs: object) -> None:
+    """Every enqueue needs the options, so they are cached until a test overrides `TASKS`."""
+    if setting == "TASKS":
+        backend_aliases.cache_clear()
+        current_options.cache_clear()

@@ -1,0 +1,69 @@
+"""The `jobs.task` decorator."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Iterable
+from datetime import timedelta
+from typing import Any, Concatenate, Literal, ParamSpec, TypedDict, TypeVar, Unpack, overload
+
+from jobs.definition import registry, tasks_api
+from jobs.definition.options import OPTION_NAMES, read_task_options
+from jobs.definition.tasks_api import InvalidTask, Task, TaskContext
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+
+class _Keywords(TypedDict, total=False):
+    """The decorator's keywords, for type checkers."""
+
+    priority: int
+    queue_name: str
+    backend: str
+    max_attempts: int | None
+    backoff: Callable[[int, BaseException], timedelta] | None
+    timeout: timedelta | float | None
+    aliases: Iterable[str]
+    every: timedelta | float | None
+    cron: str | None
+    cron_timezone: str | None
+    unique: bool | Callable[..., object]
+    max_running: int | None
+    rate_limit: str | None
+    limit_key: Callable[..., object] | None
+
+
+@overload
+def task(function: Callable[P, R], **options: Unpack[_Keywords]) -> Task[P, R]: ...
+@overload
+def task(
+    *, takes_context: Literal[False] = False, **options: Unpack[_Keywords]
+) -> Callable[[Callable[P, R]], Task[P, R]]: ...
+@overload
+def task(
+    *, takes_context: Literal[True], **options: Unpack[_Keywords]
+) -> Callable[[Callable[Concatenate[TaskContext[Any, Any], P], R]], Task[P, R]]: ...
+def task(function: Callable[..., Any] | None = None, **options: Any) -> Any:
+    """Define a task as Django's `task` does, with options for retries, limits and more."""
+    our_options = {name: options.pop(name) for name in OPTION_NAMES & options.keys()}
+
+    def define(function: Callable[..., Any]) -> Task[..., Any]:
+        defined: Task[..., Any] = tasks_api.task(function, **options)
+        try:
+            task_options = read_task_options(our_options)
+            if task_options.recurrence:
+                _check_needs_no_arguments(defined)
+        except ValueError as error:
+            raise InvalidTask(f"{defined.module_path}: {error}.") from None
+        registry.register(defined, task_options)
+        return defined
+
+    return define(function) if function else define
+
+
+def _check_needs_no_arguments(defined: Task[..., Any]) -> None:
+    try:
+        inspect.signature(defined.func).bind(*[None] * defined.takes_context)
+    except TypeError as error:
+        raise ValueError(f"a recurring task is called without arguments ({error})") from None

@@ -1,0 +1,70 @@
+"""The queue's only uses of private parts of Django's Tasks API.
+
+Tasks and results are frozen dataclasses whose constructors check their fields. The functions here
+go around the constructors and the freezing, each for the reason that it gives. If a new Django
+breaks one of them, tests/jobs/test_library_internals.py says which.
+"""
+
+from __future__ import annotations
+
+from dataclasses import MISSING, fields
+from datetime import datetime
+from typing import Any
+
+from jobs.definition.tasks_api import Task, TaskResult, TaskResultStatus
+
+set_field = object.__setattr__  # Django's own backends fill in their results in this way too.
+
+_READY = TaskResultStatus.READY
+_GIVEN_FIELDS = "task id status enqueued_at args kwargs backend errors worker_ids"
+_OTHER_FIELDS = [
+    (field.name, None if field.default is MISSING else field.default)
+    for field in fields(TaskResult)
+    if field.name not in _GIVEN_FIELDS.split()
+]
+
+
+def ready_result(
+    task: Task[..., Any],
+    id: str,
+    args: list[Any],
+    kwargs: dict[str, Any],
+    enqueued_at: datetime | None,
+) -> TaskResult[Any, Any]:
+    """Make the result of a job that has not started.
+
+    The constructor would walk through the arguments to convert them to JSON, which they already
+    are. That costs more than storing them does, and bulk enqueue would miss its speed target.
+    """
+    result = object.__new__(TaskResult)
+    set_field(result, "task", task)
+    set_field(result, "id", id)
+    set_field(result, "status", _READY)
+    set_field(result, "enqueued_at", enqueued_at)
+    set_field(result, "args", args)
+    set_field(result, "kwargs", kwargs)
+    set_field(result, "backend", task.backend)
+    set_field(result, "errors", [])
+    set_field(result, "worker_ids", [])
+    for name, default in _OTHER_FIELDS:
+        set_field(result, name, default)
+    return result
+
+
+def set_return_value(result: TaskResult[Any, Any], value: object) -> None:
+    """The API gives a backend no public way to do this."""
+    set_field(result, "_return_value", value)
+
+
+def unchecked_task(like: Task[..., Any] | None, **values: object) -> Task[..., Any]:
+    """Make a task from these values, taking the others from the task `like` if there is one.
+
+    The constructor would check the task against today's settings and code. But a stored job must
+    stay readable after its queue has left the settings, or its function has left the code.
+    """
+    task = object.__new__(Task if like is None else type(like))
+    if like is not None:
+        values = {field.name: getattr(like, field.name) for field in fields(like)} | values
+    for name, value in values.items():
+        set_field(task, name, value)
+    return task

@@ -1,0 +1,88 @@
+"""The options that `jobs.task` adds to a Django task, read and checked."""
+
+import re
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from datetime import timedelta
+from functools import partial
+from typing import Any
+
+from jobs.conf.values import LARGEST_COUNT, count, period
+from jobs.definition.recurrence import Cron, Every, Recurrence
+
+SECONDS_BY_UNIT = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
+
+
+@dataclass(frozen=True, slots=True)
+class TaskOptions:
+    """One task's options. Where one is None, the backend's option applies, if there is one."""
+
+    max_attempts: int | None = None
+    backoff: Callable[[int, BaseException], timedelta] | None = None
+    timeout: float | None = None  # Infinite if the task was given `timeout=None`.
+    aliases: tuple[str, ...] = ()
+    recurrence: Recurrence | None = None
+    unique: bool | Callable[..., object] = False
+    max_running: int | None = None
+    rate_limit: tuple[int, int] | None = None  # So many starts in so many seconds.
+    limit_key: Callable[..., object] | None = None
+
+
+NO_OPTIONS = TaskOptions()
+
+
+def parse_rate(value: object) -> tuple[int, int]:
+    text = value if isinstance(value, str) else ""
+    match = re.fullmatch(r"\s*([0-9]{1,10})\s*/\s*([smhd])\s*", text.lower())
+    if not match or not 1 <= int(match[1]) <= LARGEST_COUNT:
+        raise ValueError(f"must be a count per s, m, h or d, such as '100/m', not {value!r}")
+    return int(match[1]), SECONDS_BY_UNIT[match[2]]
+
+
+def _function(value: object) -> object:
+    if not callable(value):
+        raise ValueError(f"must be a function, not {value!r}")
+    return value
+
+
+def _paths(value: object) -> tuple[str, ...]:
+    if isinstance(value, Iterable) and not isinstance(value, str):
+        paths = tuple(value)
+        if all(isinstance(path, str) for path in paths):
+            return paths
+    raise ValueError(f"must be a list of dotted paths, not {value!r}")
+
+
+READERS: dict[str, Callable[[Any], Any]] = {
+    "max_attempts": count,
+    "backoff": _function,
+    "timeout": period,
+    "aliases": _paths,
+    "every": lambda value: Every(timedelta(seconds=period(value))),
+    "unique": lambda value: value if isinstance(value, bool) else _function(value),
+    "max_running": count,
+    "rate_limit": parse_rate,
+    "limit_key": _function,
+}
+OPTION_NAMES = frozenset({*READERS, "cron", "cron_timezone"})
+
+
+def read_task_options(given: Mapping[str, Any]) -> TaskOptions:
+    """Read the options, or raise ValueError with a phrase that starts with an option's name."""
+    readers = READERS | {"cron": partial(Cron.parse, zone_name=given.get("cron_timezone"))}
+    # `timeout=None` lifts the backend's TIMEOUT, which leaving the option out does not.
+    values: dict[str, Any] = {"timeout": float("inf")} if "timeout" in given else {}
+    for name, read in readers.items():
+        if given.get(name) is not None:
+            try:
+                values[name] = read(given[name])
+            except ValueError as error:
+                raise ValueError(f"{name} {error}") from None
+    every, cron = values.pop("every", None), values.pop("cron", None)
+    if every and cron:
+        raise ValueError("every and cron exclude each other")
+    if given.get("cron_timezone") is not None and not cron:
+        raise ValueError("cron_timezone needs cron")
+    if "limit_key" in values and not {"max_running", "rate_limit"} & given.keys():
+        raise ValueError("limit_key needs max_running or rate_limit")
+    return TaskOptions(**values, recurrence=every or cron)

@@ -1,0 +1,75 @@
+"""The tasks that this process knows, by the dotted paths that jobs carry."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from django.utils.module_loading import import_string
+
+from jobs.conf.options import backend_aliases
+from jobs.definition.options import NO_OPTIONS, TaskOptions
+from jobs.definition.tasks_api import InvalidTask, Task
+from jobs.exceptions import UnknownTask
+
+# Options are kept by function and not on the task, because `using()` makes a copy of the task, and
+# because each backend may have a task class of its own.
+_options: dict[Callable[..., Any], TaskOptions] = {}
+_tasks: dict[str, Task[..., Any]] = {}
+_paths_by_alias: dict[str, str] = {}
+
+
+def remember(task: Task[..., Any]) -> None:
+    """Keep the task as it was defined. Later tasks of the same function come from `using()`."""
+    known = _tasks.get(task.module_path)
+    if known is None or known.func is not task.func:
+        _tasks[task.module_path] = task
+
+
+def register(task: Task[..., Any], options: TaskOptions) -> None:
+    for alias in options.aliases:
+        if (owner := _paths_by_alias.setdefault(alias, task.module_path)) != task.module_path:
+            raise InvalidTask(f"{task.module_path}: the alias {alias!r} belongs to {owner}.")
+    _options[task.func] = options
+    remember(task)
+
+
+def options_of(task: Task[..., Any]) -> TaskOptions:
+    return _options.get(task.func, NO_OPTIONS)
+
+
+def resolve(path: str) -> Task[..., Any]:
+    """Return the task of that name or alias, importing it if need be, or raise UnknownTask.
+
+    Anything but a task is refused, so a row cannot make a worker call an arbitrary function.
+    """
+    if task := _tasks.get(_paths_by_alias.get(path, path)):
+        return task
+    try:
+        found = import_string(path)
+    except (Exception, SystemExit) as error:
+        raise UnknownTask(f"Cannot import the task {path}: {error}") from error
+    if isinstance(found, Task):
+        return found
+    # The import may have defined the task under another variable, as in `job = task(function)`.
+    if task := _tasks.get(path):
+        return task
+    raise UnknownTask(f"{path} is not a task.")
+
+
+def find(path: str) -> Task[..., Any] | None:
+    """Do what `resolve` does, but return None for an unknown task."""
+    try:
+        return resolve(path)
+    except UnknownTask:
+        return None
+
+
+def recurring_tasks() -> dict[str, Task[..., Any]]:
+    """Return the tasks with `every` or `cron` that use this backend, by their paths."""
+    aliases = backend_aliases()
+    return {
+        path: task
+        for path, task in sorted(_tasks.items())
+        if options_of(task).recurrence and task.backend in aliases
+    }

@@ -1,0 +1,80 @@
+"""The one path by which jobs are enqueued.
+
+It has four callers: the backend's `enqueue` (which is what `task.enqueue()` calls), `enqueue_many`,
+`enqueue_scoped` for the HTTP view, and the leader's `recurring` pass. A step that every job must
+pass belongs here.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import nullcontext
+from typing import Any, NamedTuple
+
+from jobs.attempt import results
+from jobs.definition.tasks_api import BaseTaskBackend, TaskResult, task_enqueued
+from jobs.enqueuing import no_worker_warning
+from jobs.enqueuing.dependencies import link_to_upstream
+from jobs.enqueuing.new_job import NewJob
+from jobs.enqueuing.rows import build_row
+from jobs.store import inserting
+from jobs.store.connection import CallerConnection, Connection
+from jobs.store.inserting import Insertion
+
+
+class Enqueued(NamedTuple):
+    """What the pipeline returns."""
+
+    results: list[TaskResult[Any, Any]]  # One for each job. A duplicate gets the existing job's.
+    at: float  # The database's time.
+
+
+def enqueue(db: Connection, backend: BaseTaskBackend, jobs: Sequence[NewJob]) -> Enqueued:
+    """Enqueue all of the jobs or, if any step before the last raises, none of them."""
+    _check(backend, jobs)
+    rows = [build_row(job) for job in jobs]
+
+    # One statement is atomic by itself, so only a workflow pays for a transaction.
+    is_workflow = any(job.upstream for job in jobs)
+    with db.atomic() if is_workflow else nullcontext():
+        insertion = inserting.insert(db, rows)
+        if is_workflow:
+            link_to_upstream(db, jobs, insertion.duplicates)
+
+    job_results = _results(db, jobs, insertion)
+    # The leader enqueues on a connection of its own, and in the supervisor. Signal receivers are
+    # the project's code, which must not run there.
+    if isinstance(db, CallerConnection):
+        _announce(db, backend, jobs, job_results)
+    return Enqueued(job_results, insertion.at)
+
+
+def _check(backend: BaseTaskBackend, jobs: Sequence[NewJob]) -> None:
+    """Raise if any of the jobs must not be enqueued. Nothing has been written at this point."""
+    for task in {id(job.task): job.task for job in jobs}.values():
+        backend.validate_task(task)
+
+
+def _results(
+    db: Connection, jobs: Sequence[NewJob], insertion: Insertion
+) -> list[TaskResult[Any, Any]]:
+    duplicates, enqueued_at = insertion.duplicates, results.to_datetime(insertion.at)
+    existing = {result.id: result for result in results.load(db, list(set(duplicates.values())))}
+    made = []
+    for job in jobs:
+        id = duplicates.get(job.id, job.id)
+        made.append(existing.get(id) or results.new(job.task, id, job.arguments, enqueued_at))
+    return made
+
+
+def _announce(
+    db: CallerConnection,
+    backend: BaseTaskBackend,
+    jobs: Sequence[NewJob],
+    job_results: list[TaskResult[Any, Any]],
+) -> None:
+    sender = type(backend)
+    for job, result in zip(jobs, job_results, strict=True):
+        if result.id == job.id:  # A duplicate is no new job.
+            task_enqueued.send(sender, task_result=result)
+    no_worker_warning.note_enqueue(db, (job.task.queue_name for job in jobs))

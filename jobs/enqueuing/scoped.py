@@ -1,0 +1,25 @@
+"""Enqueueing for one of several callers, as the HTTP view does."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from jobs.conf.options import backend_aliases
+from jobs.definition.tasks_api import Task, TaskResult
+from jobs.enqueuing import pipeline
+from jobs.enqueuing.new_job import NewJob
+from jobs.store.connection import CallerConnection
+from jobs.store.payload import encode_arguments
+
+
+def enqueue_scoped(
+    task: Task[..., Any], args: list[Any], kwargs: dict[str, Any], scope: str
+) -> TaskResult[Any, Any]:
+    """Enqueue a job that, if its task is unique, is a duplicate only of jobs in the same scope.
+
+    Without a scope, one caller could be handed another caller's job, and read its result.
+    """
+    if task.backend not in backend_aliases():
+        return task.enqueue(*args, **kwargs)
+    job = NewJob(task, encode_arguments(args, kwargs), scope)
+    return pipeline.enqueue(CallerConnection(), task.get_backend(), [job]).results[0]

@@ -1,0 +1,51 @@
+"""What the store needs of a connection, and Django's own connection in that shape."""
+
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager
+from typing import Any, Protocol
+
+from django.db import connections, transaction
+
+from jobs.conf.database import queue_alias
+from jobs.conf.options import current_options
+
+Rows = list[tuple[Any, ...]]
+
+# The most rows that one statement of a maintenance pass changes, so that its locks are brief.
+BATCH = 1000
+
+
+class Connection(Protocol):
+    """What the store's functions take: a `CallerConnection` or a `WorkerConnection`."""
+
+    notifies: bool  # Whether changes made on it are announced to workers with NOTIFY.
+
+    def query(self, sql: str, params: Mapping[str, Any] | None = None) -> Rows:
+        """Run one statement, whose parameters are written `%(name)s`, and return its rows."""
+
+    def atomic(self) -> AbstractContextManager[object]:
+        """Make the statements of a block one transaction, or part of the one that is open."""
+
+
+class CallerConnection:
+    """Django's connection on the current thread, and so any transaction that the caller has open.
+
+    This is what makes an enqueue or a cancel commit and roll back with the caller's own writes.
+    """
+
+    def __init__(self) -> None:
+        self.wrapper = connections[queue_alias()]
+        self.notifies = current_options().notify
+
+    def query(self, sql: str, params: Mapping[str, Any] | None = None) -> Rows:
+        with self.wrapper.cursor() as cursor:
+            cursor.execute(sql, params)
+            return cursor.fetchall() if cursor.cursor.rownumber is not None else []
+
+    def atomic(self) -> AbstractContextManager[object]:
+        return transaction.atomic(self.wrapper.alias)
+
+    def on_commit(self, callback: Callable[[], object]) -> None:
+        """Call this after the commit. With autocommit off Django sees no commit, so it never is."""
+        if self.wrapper.in_atomic_block or self.wrapper.get_autocommit():
+            self.wrapper.on_commit(callback)

@@ -1,0 +1,133 @@
+"""Writing how attempts ended, and how far running jobs have got.
+
+Every write here passes the *fence*: it finds its job by id and by claim token. Suppose that a
+worker freezes, that its job is rescued and claimed by another, and that the first worker then wakes
+up with an outcome. The job's token has changed, so the late outcome matches no row and is dropped.
+"""
+
+from collections.abc import Sequence
+
+from jobs.store.connection import Connection
+from jobs.store.payload import dumps
+from jobs.store.rows import Outcome
+from jobs.store.states import state_after_cancel
+
+# The job's id, its claim token, the state that it is now in, and whether other jobs depend on it.
+WrittenOutcome = tuple[str, int, str, bool | None]
+
+# This joins each `given` row to its job, and locks the job. The given row drops out if the claim
+# was lost, and also while a caller's transaction has the job locked.
+FENCE = """
+    LATERAL (
+        SELECT cancel_requested, attempt, worker, attempted_at FROM jobs_job
+        WHERE id = given.id AND claim = given.claim
+        FOR NO KEY UPDATE SKIP LOCKED
+    ) AS running
+"""
+
+WRITE_OUTCOMES = f"""
+    -- The outcomes that pass the fence. Only now, under the lock, is it certain whether the job was
+    -- cancelled while it ran.
+    outcome AS MATERIALIZED (
+        SELECT
+            given.*, running.*,
+            CASE WHEN cancel_requested THEN state_if_cancelled ELSE state END AS next_state,
+            ending IN ('snoozed', 'not_started') IS TRUE AS is_taken_back
+        FROM json_to_recordset(%(outcomes)s::json) AS given (
+            id uuid, claim bigint, state text, state_if_cancelled text, ending text, result text,
+            delay float8, suspect bool, progress text,
+            error_type text, error_message text, error_place text, traceback text
+        ), {FENCE}
+    ),
+    -- Each job leaves `running`. The claim counted an attempt, which some endings take back.
+    finished AS (
+        UPDATE jobs_job AS job SET
+            state = next_state, claim = NULL, result = outcome.result,
+            finished_at = CASE
+                WHEN next_state IN ('completed', 'failed', 'cancelled') THEN statement_timestamp()
+            END,
+            run_at = coalesce(statement_timestamp() + delay * interval '1 second', job.run_at),
+            attempt = job.attempt - is_taken_back::int,
+            failures = job.failures + (ending IN ('failed', 'timed_out') IS TRUE)::int,
+            abandons = job.abandons + (ending IS NOT DISTINCT FROM 'abandoned')::int,
+            suspect = outcome.suspect IS TRUE,
+            progress = coalesce(outcome.progress, job.progress),
+            error_type = coalesce(outcome.error_type, job.error_type),
+            error_message = coalesce(outcome.error_message, job.error_message),
+            error_place = coalesce(outcome.error_place, job.error_place)
+        FROM outcome WHERE job.id = ANY(ARRAY[outcome.id])
+    ),
+    -- An attempt that counts and did not complete is kept, with its traceback.
+    kept AS (
+        INSERT INTO jobs_attempt (
+            job_id, number, ending, worker, started_at, finished_at,
+            error_type, error_message, traceback
+        )
+        SELECT
+            id, attempt, ending, worker, attempted_at, statement_timestamp(),
+            error_type, error_message, traceback
+        FROM outcome WHERE ending IS NOT NULL AND NOT is_taken_back
+    )
+"""
+
+# This is what WRITE_OUTCOMES comes to when every job has simply completed. It is worth having,
+# because the server sets up every expression of a statement on each run, needed or not.
+WRITE_COMPLETIONS = f"""
+    outcome AS MATERIALIZED (
+        SELECT given.*, 'completed' AS next_state
+        FROM json_to_recordset(%(outcomes)s::json) AS given (id uuid, claim bigint, result text),
+        {FENCE}
+    ),
+    finished AS (
+        UPDATE jobs_job AS job SET
+            state = 'completed', claim = NULL, result = outcome.result, suspect = false,
+            finished_at = statement_timestamp()
+        FROM outcome WHERE job.id = ANY(ARRAY[outcome.id])
+    )
+"""
+
+# This follows either of the two, and gives a `WrittenOutcome` for each row that they wrote.
+WRITTEN_OUTCOMES = """
+    SELECT json_agg(json_build_array(
+        id, claim, next_state,
+        (SELECT true FROM jobs_dependency WHERE upstream_id = outcome.id LIMIT 1)
+    ))
+    FROM outcome
+"""
+
+FINISH = f"WITH {WRITE_OUTCOMES} {WRITTEN_OUTCOMES}"
+
+WRITE_PROGRESS = f"""
+    WITH report AS MATERIALIZED (
+        SELECT given.*
+        FROM json_to_recordset(%(reports)s::json) AS given (id uuid, claim bigint, progress text),
+        {FENCE}
+    )
+    UPDATE jobs_job AS job SET progress = report.progress
+    FROM report WHERE job.id = ANY(ARRAY[report.id])
+    RETURNING job.id::text
+"""
+
+
+def are_plain_completions(outcomes: Sequence[Outcome]) -> bool:
+    """Return whether WRITE_COMPLETIONS can write all that these outcomes say."""
+    return not any("ending" in outcome or "progress" in outcome for outcome in outcomes)
+
+
+def encode_outcomes(outcomes: Sequence[Outcome]) -> str:
+    """Return the parameter `outcomes` of WRITE_OUTCOMES."""
+    return dumps(
+        [{**each, "state_if_cancelled": state_after_cancel(each["state"])} for each in outcomes]
+    )
+
+
+def finish(db: Connection, outcomes: Sequence[Outcome]) -> list[WrittenOutcome]:
+    """Write the outcomes without claiming new jobs, and return those that passed the fence."""
+    [(written,)] = db.query(FINISH, {"outcomes": encode_outcomes(outcomes)})
+    return written or []
+
+
+def write_progress(db: Connection, reports: Sequence[tuple[str, int, str]]) -> set[str]:
+    """Take each job's id, claim token and progress, and return the ids that passed the fence."""
+    given = [{"id": id, "claim": claim, "progress": progress} for id, claim, progress in reports]
+    return {id for (id,) in db.query(WRITE_PROGRESS, {"reports": dumps(given)})}

@@ -1,0 +1,72 @@
+"""A worker's poll: one statement, once a second, that asks all that the worker needs to know."""
+
+from typing import NamedTuple
+
+from jobs.store.claiming import WORKER_IS_LIVE
+from jobs.store.connection import Connection
+from jobs.store.queues import OPEN_QUEUES
+from jobs.store.workers import LEADER, WorkerIdentity
+
+
+class WorkerPoll(NamedTuple):
+    """The answers to one poll, in the order of the statement's columns."""
+
+    now: float
+    leader: str | None
+    is_live: bool
+    has_available_jobs: bool
+    # The id, the claim token, whether it was cancelled, and whether it is a suspect.
+    running_jobs: list[tuple[str, int, bool, bool]] | None
+    next_due_in: float | None
+    has_abandoned_jobs: bool
+    run_requested: bool
+
+
+POLL = f"""
+    WITH RECURSIVE {OPEN_QUEUES}
+    SELECT
+        date_part('epoch', statement_timestamp()),
+        ({LEADER}),
+        {WORKER_IS_LIVE},
+        -- Whether there is a job for this worker. Each queue is read from its back, away from the
+        -- dead index entries at its front.
+        EXISTS (
+            SELECT FROM open_queue, LATERAL (
+                SELECT FROM jobs_job WHERE state = 'available' AND queue = open_queue.queue
+                ORDER BY priority, run_at DESC LIMIT 1
+            ) AS available
+        ),
+        -- The jobs that the database believes this worker to be running.
+        (
+            SELECT json_agg(json_build_array(id, claim, cancel_requested, suspect))
+            FROM jobs_job WHERE state = 'running' AND worker = %(worker)s
+        ),
+        -- The seconds until the scheduler is needed: when a job's time comes or, if any job waits
+        -- for its limit, when a start stops counting toward a rate.
+        date_part('epoch', least(
+            (
+                SELECT run_at FROM jobs_job WHERE state IN ('scheduled', 'retryable')
+                ORDER BY run_at LIMIT 1
+            ),
+            (
+                SELECT expires_at FROM jobs_start WHERE EXISTS (
+                    SELECT FROM jobs_job WHERE state = (SELECT 'waiting')
+                        AND limit_key IS NOT NULL AND NOT blocked AND finished_at IS NULL
+                )
+                ORDER BY expires_at LIMIT 1
+            )
+        ) - statement_timestamp()),
+        -- Whether a stale worker has a running job, so that the rescuer is needed.
+        EXISTS (
+            SELECT FROM jobs_worker AS stale, LATERAL (
+                SELECT FROM jobs_job WHERE state = 'running' AND worker = stale.id LIMIT 1
+            ) AS abandoned
+            WHERE expires_at <= statement_timestamp()
+        ),
+        -- Whether an operator has pressed "Run now" on a schedule.
+        EXISTS (SELECT FROM jobs_schedule WHERE run_requested)
+"""
+
+
+def poll(db: Connection, worker: WorkerIdentity) -> WorkerPoll:
+    return WorkerPoll._make(db.query(POLL, {"worker": worker.id, "queues": worker.queues})[0])

@@ -1,0 +1,38 @@
+"""The states of a job, and the ways in which an attempt can end."""
+
+from django.db.models import TextChoices
+from django.utils.translation import gettext_lazy as _
+
+
+class State(TextChoices):
+    """Where a job stands. docs/architecture.md has the diagram."""
+
+    SCHEDULED = "scheduled", _("scheduled")
+    WAITING = "waiting", _("waiting")
+    AVAILABLE = "available", _("available")
+    RUNNING = "running", _("running")
+    RETRYABLE = "retryable", _("retryable")
+    COMPLETED = "completed", _("completed")
+    FAILED = "failed", _("failed")
+    CANCELLED = "cancelled", _("cancelled")
+
+
+FINISHED = ("completed", "failed", "cancelled")
+
+
+class Ending(TextChoices):
+    """How a kept attempt ended. An attempt that completes or snoozes is not kept."""
+
+    FAILED = "failed", _("failed")
+    TIMED_OUT = "timed_out", _("timed out")
+    ABANDONED = "abandoned", _("abandoned")
+    INTERRUPTED = "interrupted", _("interrupted")
+    CANCELLED = "cancelled", _("cancelled")
+
+
+def state_after_cancel(state: str) -> str:
+    """Return what becomes of a job that was cancelled during an attempt that led to `state`.
+
+    Work that was done stays done. In every other case the cancel wins, so there is no retry.
+    """
+    return state if state == "completed" else "cancelled"

@@ -1,0 +1,21 @@
+"""The list of the maintenance passes, which the leader runs and the admin describes.
+
+To add one, subclass `MaintenancePass` in a module of this package, and list it here.
+"""
+
+from jobs.worker.leader.base import MaintenancePass
+from jobs.worker.leader.cleaner import Cleaner
+from jobs.worker.leader.recurring import Recurring
+from jobs.worker.leader.releaser import Releaser
+from jobs.worker.leader.rescuer import Rescuer
+from jobs.worker.leader.sampler import Sampler
+from jobs.worker.leader.scheduler import Scheduler
+
+PASSES: tuple[type[MaintenancePass], ...] = (
+    Scheduler,
+    Releaser,
+    Recurring,
+    Cleaner,
+    Sampler,
+    Rescuer,
+)

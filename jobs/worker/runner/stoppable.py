@@ -1,0 +1,145 @@
+"""An attempt inside a runner, which the supervisor can tell to stop.
+
+The supervisor decides when each step of a stop is taken; see `jobs.worker.supervisor.stopping`.
+This module only carries the steps out.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import ctypes
+import inspect
+import os
+import signal
+import threading
+import traceback
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+from jobs.attempt import outcomes
+from jobs.attempt.execution import Execution
+from jobs.attempt.policy import AttemptPolicy
+from jobs.conf.options import Options
+from jobs.definition import registry
+from jobs.definition.tasks_api import Task
+from jobs.exceptions import Snooze, Stop
+from jobs.store.rows import JobRow, Outcome
+from jobs.store.states import state_after_cancel
+from jobs.worker import protocol
+from jobs.worker.runner.event_loop import run_on_shared_loop
+
+STOP_SIGNAL = signal.SIGURG  # It is ignored by default, and programs rarely use it themselves.
+
+_is_async = cache(inspect.iscoroutinefunction)
+_RUNNER_PID = os.getpid()
+_MAIN_THREAD = threading.main_thread().ident
+_running_on_main_thread: StoppableExecution | None = None
+
+
+def handle_stop_signal(*args: object) -> None:
+    # The signal may arrive after its job has ended, and must not stop the next one.
+    if _running_on_main_thread and _running_on_main_thread.must_stop:
+        raise Stop
+
+
+class StoppableExecution(Execution):
+    """Calls a plain or an `async def` task, and can throw an exception into it from outside."""
+
+    _latest_stop: protocol.StopJob | None = None
+    # One of these two is set exactly while the task's own code runs.
+    _thread: int | None = None
+    _asyncio_task: asyncio.Task[Any] | None = None
+
+    def __init__(
+        self,
+        job: JobRow,
+        options: Options,
+        backend_class: type,
+        send: Callable[[protocol.ToSupervisor], None],
+    ) -> None:
+        super().__init__(job, options, backend_class)
+        self._send = send
+
+    @property
+    def must_stop(self) -> bool:
+        return self._latest_stop is not None and self._latest_stop.throw
+
+    def stop(self, message: protocol.StopJob) -> None:
+        """Runs on the inbox's thread, while the task runs on its own."""
+        self._latest_stop = message
+        self.current.stop_requested = True
+        if not message.throw:
+            return
+        if asyncio_task := self._asyncio_task:
+            asyncio_task.get_loop().call_soon_threadsafe(asyncio_task.cancel)
+        elif (thread := self._thread) and thread == _MAIN_THREAD:
+            signal.pthread_kill(thread, STOP_SIGNAL)  # A signal also ends a sleep or a read.
+        elif thread:
+            # Other threads get no signals. This exception arrives at their next line of Python.
+            arguments = ctypes.c_ulong(thread), ctypes.py_object(Stop)
+            throw = ctypes.pythonapi.PyThreadState_SetAsyncExc
+            # The task may have ended by now. Python does not switch threads between this test and
+            # the call, so the exception cannot hit the code that comes after the task.
+            if self._thread:
+                throw(*arguments)
+
+    def call_task(self, task: Task[..., Any], args: list[Any], kwargs: dict[str, Any]) -> Any:
+        global _running_on_main_thread
+        if _is_async(task.func):
+            return run_on_shared_loop(self._await_task, task, args, kwargs)
+        thread = threading.get_ident()
+        try:
+            self._thread = thread
+            if thread == _MAIN_THREAD:
+                _running_on_main_thread = self
+            if self.must_stop:  # The stop came before the task began.
+                raise Stop
+            return task.func(*args, **kwargs)
+        except BaseException as error:
+            _exit_if_forked(error)
+            raise
+        finally:
+            self._thread = None
+            _exit_if_forked(None)
+            if thread == _MAIN_THREAD:
+                _running_on_main_thread = None
+
+    async def _await_task(
+        self, task: Task[..., Any], args: list[Any], kwargs: dict[str, Any]
+    ) -> Any:
+        self._asyncio_task = asyncio.current_task()
+        try:
+            if self.must_stop:
+                raise Stop
+            return await task.func(*args, **kwargs)
+        finally:
+            self._asyncio_task = None
+
+    def report_progress(self, progress: str) -> None:
+        self._send(protocol.Progress(self.job.id, self.job.claim, progress))
+
+    def outcome_for_error(self, error: BaseException, task: Task[..., Any] | None) -> Outcome:
+        # After the throw, any error is put down to the stop, such as one from the task's clean-up.
+        stop = self._latest_stop
+        if task and stop and stop.throw and not isinstance(error, Snooze):
+            policy = AttemptPolicy.of(registry.options_of(task), self.options)
+            return outcomes.stopped(self.job, stop.reason, policy, error)
+        return super().outcome_for_error(error, task)
+
+    def expected_state(self, outcome: Outcome) -> str | None:
+        stop = self._latest_stop
+        if stop and stop.reason == "lost":
+            return None
+        return state_after_cancel(outcome["state"]) if stop and stop.cancelled else outcome["state"]
+
+
+def _exit_if_forked(error: BaseException | None) -> None:
+    """A child that the task forked and that leaves the task must not go on to act as a runner."""
+    if os.getpid() == _RUNNER_PID:
+        return
+    if isinstance(error, SystemExit) and isinstance(error.code, int | None):
+        os._exit(error.code or 0)
+    if error is not None:
+        traceback.print_exception(error)
+    os._exit(error is not None)

@@ -1,0 +1,63 @@
+"""The supervisor's side of claiming under limits. `jobs.store.limits` has the statements."""
+
+from collections import Counter
+from itertools import islice
+
+from jobs.store import limits
+from jobs.store.claiming import ClaimRequest
+from jobs.store.connection import Connection
+from jobs.store.rows import JobRow
+
+BUSY_PAUSE = 0.005  # The seconds before another try, after one that achieved nothing.
+# A row that stays locked for so many seconds is locked by a caller, and not by another worker.
+LONG_LOCK = 0.2
+FORGET_LOCK_AFTER = 10.0
+
+
+class LimitKeys:
+    """Owns the limit keys that must be checked before or beside the next claim.
+
+    A key is checked when a job of its own has ended, since it may have room again. A key is also
+    checked, and skipped by the plain claim meanwhile, while another worker has its lock or while
+    its many jobs are being moved to `waiting`. Otherwise those jobs would hold up the jobs behind
+    them.
+    """
+
+    def __init__(self, db: Connection) -> None:
+        self.freed: set[str] = set()
+        self.skipped: set[str] = set()
+        self.next_at = 0.0
+        self._db = db
+        self._locked_since: dict[str, float] = {}  # By the id of the job whose row was locked.
+
+    @property
+    def need_check(self) -> bool:
+        return bool(self.freed or self.skipped)
+
+    def claim(
+        self, slots_by_key: Counter[str], spare_slots: int, request: ClaimRequest, now: float
+    ) -> tuple[list[JobRow], bool]:
+        """Return the jobs that were claimed, and whether the next plain claim may find others.
+
+        `slots_by_key` are the slots that each key's jobs won at the front of the queue. A key that
+        is only being checked gets one of the `spare_slots` if there is one. Its next job can then
+        start at once, without first becoming available and being found by another claim.
+        """
+        to_check = (self.freed | self.skipped) - slots_by_key.keys()
+        for key in islice(to_check, limits.KEYS_AT_ONCE):
+            slots_by_key[key] = int(spare_slots > 0)
+            spare_slots -= 1
+        locked_since = {
+            id: since for id, since in self._locked_since.items() if now < since + FORGET_LOCK_AFTER
+        }
+        long_locked = {id for id, since in locked_since.items() if now >= since + LONG_LOCK}
+        result = limits.claim_and_rebalance(
+            self._db, slots_by_key, request, long_locked_jobs=long_locked
+        )
+        self._locked_since = dict.fromkeys(result.locked_jobs, now) | locked_since
+        self.next_at = 0.0 if result.claimed or result.moved else now + BUSY_PAUSE
+        self.freed -= slots_by_key.keys() - result.busy_keys
+        skipped_before = self.skipped
+        self.skipped = (skipped_before - slots_by_key.keys()) | result.full_keys | result.busy_keys
+        no_longer_skipped = skipped_before - self.skipped
+        return result.claimed, bool(result.moved or result.locked_jobs or no_longer_skipped)

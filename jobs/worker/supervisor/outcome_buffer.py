@@ -1,0 +1,64 @@
+"""The outcomes that the supervisor has yet to write."""
+
+import math
+from collections.abc import Iterable
+from itertools import islice
+
+from jobs.store.rows import ClaimKey, Outcome
+from jobs.worker.supervisor.claimed_job import ClaimedJob
+
+MOST_RESULT_BYTES = 8 * 2**20  # A batch ends once its results are larger than this.
+LOCKED_PAUSE = 0.2  # The seconds before another try at a row that a caller had locked.
+
+
+class OutcomeBuffer:
+    """Owns each ended job until the database has confirmed its outcome.
+
+    A job stays here through any error, so an outage loses no outcome. If a write skips a job, then
+    either its row was locked or its claim was lost. The job is put off and tried again, until the
+    write succeeds or a poll shows that the job is no longer this worker's.
+    """
+
+    def __init__(self) -> None:
+        self._ready: dict[ClaimKey, ClaimedJob] = {}
+        self._put_off: dict[ClaimKey, ClaimedJob] = {}
+        self._retry_at = math.inf
+
+    def __bool__(self) -> bool:
+        return bool(self._ready or self._put_off)
+
+    @property
+    def next_at(self) -> float:
+        """When there will be something to write."""
+        return 0.0 if self._ready else self._retry_at
+
+    def add(self, job: ClaimedJob) -> None:
+        if not job.stop.lost:
+            self._ready[job.key] = job
+
+    def next_batch(self, most: int, now: float) -> list[Outcome]:
+        if now >= self._retry_at:
+            self._ready |= self._put_off
+            self._put_off, self._retry_at = {}, math.inf
+        batch, size = [], 0
+        for job in islice(self._ready.values(), most):
+            batch.append(job.outcome)
+            if (size := size + len(job.outcome.get("result", ""))) > MOST_RESULT_BYTES:
+                break
+        return batch
+
+    def pop_written(self, key: ClaimKey) -> ClaimedJob:
+        return self._ready.pop(key)
+
+    def put_off_unwritten(self, batch: Iterable[Outcome], now: float) -> None:
+        for outcome in batch:
+            if job := self._ready.pop((outcome["id"], outcome["claim"]), None):
+                self._put_off[job.key] = job
+                self._retry_at = min(self._retry_at, now + LOCKED_PAUSE)
+
+    def claim_keys(self) -> list[ClaimKey]:
+        return [*self._ready, *self._put_off]
+
+    def drop(self, key: ClaimKey) -> None:
+        self._ready.pop(key, None)
+        self._put_off.pop(key, None)

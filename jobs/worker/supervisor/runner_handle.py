@@ -1,0 +1,200 @@
+"""One runner as the supervisor sees it: the jobs that it has, and how each of them ends."""
+
+import logging
+import math
+import selectors
+import time
+from collections.abc import Callable
+from dataclasses import asdict
+
+from django.conf import settings
+
+from jobs.attempt import outcomes
+from jobs.attempt.outcomes import StopReason
+from jobs.attempt.policy import AttemptPolicy
+from jobs.conf.options import Options
+from jobs.definition.options import NO_OPTIONS
+from jobs.store.rows import ClaimKey, JobRow, Outcome
+from jobs.worker import protocol
+from jobs.worker.supervisor import stopping
+from jobs.worker.supervisor.claimed_job import ClaimedJob
+from jobs.worker.supervisor.runner_process import RunnerProcess
+
+logger = logging.getLogger("jobs.worker")
+
+START_WITHIN = 300.0  # A runner that has not set Django up in so many seconds is killed.
+
+# These are passed to the runner, because a test runner changes them after the settings are read.
+ADDRESS_SETTINGS = ("NAME", "HOST", "PORT", "USER", "PASSWORD")
+
+
+class RunnerHandle:
+    """Owns one runner process and the jobs that are running in it.
+
+    It enforces their timeouts and carries out their stops. Every job leaves through `on_job_ended`
+    with an outcome: the one that the runner sent or, if the process died, one that is made here.
+    """
+
+    def __init__(
+        self,
+        selector: selectors.BaseSelector,
+        options: Options,
+        verbosity: int,
+        slots: int,
+        on_job_ended: Callable[[ClaimedJob], None],
+        *,
+        keep_connections: bool,
+    ) -> None:
+        self.jobs: dict[ClaimKey, ClaimedJob] = {}
+        self.ready = False
+        self.retiring = False  # It takes no more jobs, and exits once it is idle.
+        self.idle_since = time.monotonic()
+        self._options, self._on_job_ended = options, on_job_ended
+        self._is_shared = slots > 1
+        self._policies: dict[str, AttemptPolicy] = {}
+        self._default_policy = AttemptPolicy.of(NO_OPTIONS, options)
+        self._forced: set[ClaimKey] = set()  # Kept so that `takes_jobs` need not look at each job.
+        self._exit_by = math.inf
+        self._was_killed = False
+        self._process = RunnerProcess(selector, self._on_message)
+        addresses = {
+            alias: {key: str(database[key] or "") for key in ADDRESS_SETTINGS if key in database}
+            for alias, database in settings.DATABASES.items()
+        }
+        self._process.send(
+            protocol.Setup(slots, keep_connections, asdict(options), verbosity, addresses)
+        )
+
+    @property
+    def takes_jobs(self) -> bool:
+        """It takes none while a job is being forced to stop, because that may end in a kill."""
+        return self.ready and not self.retiring and not self._forced
+
+    def run(self, rows: list[JobRow]) -> None:
+        now = time.monotonic()
+        for row in rows:
+            job = ClaimedJob(row, now)
+            self.jobs[job.key] = job
+        self._process.send(protocol.RunJobs([tuple(row) for row in rows]))
+
+    def close_idle_connections(self) -> None:
+        self._process.send(protocol.CloseIdleConnections(for_good=self.retiring))
+
+    def ask_to_stop(self, job: ClaimedJob, reason: StopReason) -> None:
+        if job.stop.ask(reason):
+            self._send_stop(job)
+
+    def force_to_stop(
+        self, job: ClaimedJob, reason: StopReason, kill_after: float = stopping.KILL_AFTER
+    ) -> None:
+        if job.stop.force(reason, time.monotonic(), kill_after):
+            self._forced.add(job.key)
+            self._send_stop(job)
+
+    def cancel(self, job: ClaimedJob) -> None:
+        if job.stop.cancelled:
+            return
+        # Force may end in a kill. One job's cancel is no reason to interrupt the jobs beside it.
+        if self._is_shared:
+            self.ask_to_stop(job, "cancel")
+        else:
+            self.force_to_stop(job, "cancel")
+
+    def enforce_deadlines(self, now: float) -> None:
+        """Apply timeouts, take the next step of each stop, and kill the process if it is late."""
+        if self.retiring and not self.jobs and self._exit_by == math.inf:
+            self._process.hang_up()
+            self._exit_by = now + stopping.KILL_AFTER
+        is_late = now >= self._exit_by or (not self.ready and now > self.idle_since + START_WITHIN)
+        for job in self.jobs.values():
+            if self.ready and now - job.began_at >= self._policy(job).timeout:
+                self.force_to_stop(job, "timeout")
+            if job.stop.advance(now):
+                self._send_stop(job)
+            is_late |= job.stop.needs_kill(now)
+        if is_late and not self._was_killed:
+            verb = "stop" if self.ready else "start"
+            logger.warning(
+                "Runner %d did not %s in time, so it is killed.", self._process.pid, verb
+            )
+            self.kill()
+
+    def kill(self) -> None:
+        self._was_killed = self.retiring = True
+        self._process.kill()
+
+    def reap(self, *, wait: bool = False) -> bool:
+        """Return whether the process has exited. If it has, give each of its jobs an outcome."""
+        if (how := self._process.reap(wait=wait)) is None:
+            return False
+        if not self._was_killed and (self.jobs or not self.retiring):
+            when = "" if self.ready else " before it was ready"
+            logger.error("Runner %d died%s (%s).", self._process.pid, when, how)
+        self.retiring = True
+        self._end([self._outcome_after_exit(job, how) for job in self.jobs.values()])
+        return True
+
+    def _outcome_after_exit(self, job: ClaimedJob, how: str) -> Outcome:
+        if not self.ready:
+            return outcomes.postponed(job.row)
+        if job.stop.is_forced and (reason := job.stop.reason):
+            outcome = outcomes.stopped(job.row, reason, self._policy(job), None)
+            # Its next timeout would take the jobs beside it down again, unless it runs alone.
+            outcome["suspect"] |= reason == "timeout" and self._is_shared
+        elif self._was_killed:
+            why = "The process that it shared was killed to stop another job."
+            outcome = outcomes.interrupted(job.row, why)
+        elif self._is_shared:
+            # Any of the jobs may have caused this. None is charged, and each reruns alone.
+            outcome = outcomes.interrupted(job.row, f"The process that it shared died ({how}).")
+            outcome["suspect"] = True
+        else:
+            outcome = outcomes.abandoned(job.row, f"Its process died ({how}).", self._options)
+        return outcome
+
+    def _policy(self, job: ClaimedJob) -> AttemptPolicy:
+        return self._policies.get(job.row.task, self._default_policy)
+
+    def _send_stop(self, job: ClaimedJob) -> None:
+        stop = job.stop
+        assert stop.reason
+        throw = stop.phase is stopping.Phase.THROWN
+        self._process.send(protocol.StopJob(*job.key, stop.reason, throw, stop.cancelled))
+
+    def _on_message(self, message: protocol.Message) -> None:
+        match message:
+            case protocol.JobsEnded():
+                self._end(message.outcomes)
+                if self._options.max_memory_mb and not self.retiring:
+                    self._retire_if_larger_than(self._options.max_memory_mb)
+            case protocol.Progress():
+                # A thread that a task started may go on reporting after the job has ended.
+                if job := self.jobs.get((message.job_id, message.claim)):
+                    job.progress = message.progress
+            case protocol.TaskPolicy():
+                self._policies[message.task] = AttemptPolicy(message.timeout, message.max_attempts)
+            case protocol.Ready():
+                self.ready = True
+                for job in self.jobs.values():  # The runner's start does not count as their time.
+                    job.began_at = time.monotonic()
+
+    def _end(self, ended: list[Outcome]) -> None:
+        now = self.idle_since = time.monotonic()
+        for outcome in ended:
+            job = self.jobs.pop((outcome["id"], outcome["claim"]))
+            job.end(outcome, now)
+            if self._forced:
+                self._forced.discard(job.key)
+            self._on_job_ended(job)
+
+    def _retire_if_larger_than(self, megabytes: int) -> None:
+        import psutil  # Most workers set no limit, and are spared the memory that this takes.
+
+        pid = self._process.pid
+        try:
+            used = psutil.Process(pid).memory_info().rss / 2**20
+        except psutil.Error:
+            return
+        if used > megabytes:
+            logger.info("Runner %d has grown to %d MB, so it is replaced.", pid, used)
+            self.retiring = True

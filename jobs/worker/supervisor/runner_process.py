@@ -1,0 +1,124 @@
+"""The supervisor's end of a runner: starting the process, talking to it, and seeing it exit."""
+
+import os
+import selectors
+import signal
+import socket
+import subprocess
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+
+from django.conf import settings
+
+from jobs.worker import protocol
+
+# A runner is a new interpreter and not a fork, so that it inherits no connection, lock or thread.
+PROGRAM = "import sys; from jobs.worker.runner.main import main; main(*map(int, sys.argv[1:]))"
+
+
+class RunnerProcess:
+    """Owns one child process and the socket to it. It knows nothing about jobs.
+
+    Sending never blocks, because a runner that has stopped reading must not stop the supervisor.
+    What does not fit into the socket is kept until it does.
+    """
+
+    def __init__(
+        self, selector: selectors.BaseSelector, on_message: Callable[[protocol.Message], None]
+    ) -> None:
+        self._selector, self._on_message = selector, on_message
+        self._decoder, self._unsent = protocol.Decoder(), bytearray()
+        self._channel, their_channel = socket.socketpair()
+        # Nothing is ever written to this pipe. The runner dies when our end of it closes.
+        their_lifeline, self._lifeline = os.pipe()
+        inherited = [their_channel.fileno(), their_lifeline]
+        environment = os.environ | {
+            "DJANGO_SETTINGS_MODULE": settings.SETTINGS_MODULE
+            or os.environ["DJANGO_SETTINGS_MODULE"],
+            "PYTHONPATH": os.pathsep.join(path or os.getcwd() for path in sys.path),
+            "PYTHONUNBUFFERED": "1",  # What a task has printed must not be lost if it is killed.
+        }
+        try:
+            self._process = subprocess.Popen(
+                [sys.executable, "-P", "-c", PROGRAM, *map(str, inherited)],
+                env=environment,
+                stdin=subprocess.DEVNULL,
+                pass_fds=inherited,
+                # In a session of its own, the runner does not get the terminal's Ctrl-C, and it can
+                # be killed together with the programs that its tasks start.
+                start_new_session=True,
+            )
+        except OSError:
+            self._channel.close()
+            os.close(self._lifeline)
+            raise
+        finally:
+            their_channel.close()
+            os.close(their_lifeline)
+        self.pid = self._process.pid
+        self._channel.setblocking(False)
+        self._events = selectors.EVENT_READ  # Zero once the socket has closed.
+        selector.register(self._channel, self._events, self._on_ready)
+
+    def send(self, message: protocol.ToRunner) -> None:
+        self._unsent += protocol.encode(message)
+        self._flush()
+
+    def hang_up(self) -> None:
+        """This makes an idle runner exit in the ordinary way, so that its exit hooks run."""
+        with suppress(OSError):
+            self._channel.shutdown(socket.SHUT_WR)
+
+    def kill(self) -> None:
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(self.pid, signal.SIGKILL)
+
+    def reap(self, *, wait: bool = False) -> str | None:
+        """If the process has exited, handle its last messages and return how it exited."""
+        if (code := self._process.wait() if wait else self._process.poll()) is None:
+            return None
+        self.kill()  # Programs that its tasks started may still be running.
+        while self._events and self._read():
+            pass
+        self._watch(0)
+        self._channel.close()
+        os.close(self._lifeline)
+        return f"exit code {code}" if code >= 0 else f"signal {-code}, {signal.strsignal(-code)}"
+
+    def _on_ready(self, events: int) -> None:
+        if events & selectors.EVENT_WRITE:
+            self._flush()
+        if events & selectors.EVENT_READ:
+            self._read()
+
+    def _read(self) -> bool:
+        """Return whether there was anything to read."""
+        try:
+            data = self._channel.recv(protocol.READ_SIZE)
+        except BlockingIOError:
+            return False
+        except OSError:
+            data = b""
+        if not data:
+            self._watch(0)
+        for message in self._decoder.feed(data):
+            self._on_message(message)
+        return bool(data)
+
+    def _flush(self) -> None:
+        try:
+            del self._unsent[: self._channel.send(self._unsent)]
+        except BlockingIOError:
+            pass
+        except OSError:  # The runner has died, which `reap` will find.
+            self._unsent.clear()
+        self._watch(selectors.EVENT_READ | (selectors.EVENT_WRITE if self._unsent else 0))
+
+    def _watch(self, events: int) -> None:
+        if self._events and events != self._events:
+            if events:
+                self._selector.modify(self._channel, events, self._on_ready)
+            else:
+                self._selector.unregister(self._channel)
+            self._events = events

@@ -1,0 +1,85 @@
+"""When the supervisor should claim, and when it should poll.
+
+A claim that finds nothing is wasted work for the database. So after one, the worker does not claim
+again until something gives it a reason:
+
+                a claim finds fewer jobs than there are free slots
+    LOOKING  ------------------------------------------------------>  IDLE
+             <------------------------------------------------------
+                a notification, a poll that sees an available job,
+                or a change that this worker made itself
+
+A missed reason costs only time, because the poll comes every `POLL_INTERVAL` regardless.
+"""
+
+from enum import Enum, auto
+
+from jobs.store.notify import SOMETHING_CHANGED
+
+# A worker polls this often even if POLL_INTERVAL is longer, because the poll is also how it learns
+# of cancelled jobs, of stale workers, and that it has become the leader.
+LONGEST_POLL_GAP = 1.0
+SHORTEST_POLL_GAP = 0.05  # It polls no more often than this, however many notifications come.
+
+
+class Phase(Enum):
+    """Whether the worker claims when it has a free slot."""
+
+    LOOKING = auto()  # There may be available jobs, so it does.
+    IDLE = auto()  # The last claim emptied its queues, so it waits for a reason.
+
+
+class Wakeup:
+    """Owns the phase above and the time of the next poll.
+
+    Only the supervisor's thread calls it, so a wake-up cannot get lost behind a claim that is under
+    way. The leader's thread goes through `Selector.call_soon`.
+    """
+
+    def __init__(self, queues: list[str] | None, poll_interval: float) -> None:
+        self.phase = Phase.LOOKING
+        self.poll_at = 0.0
+        self._queues, self._poll_interval = queues, poll_interval
+        self._polled_at = 0.0
+        self._heed_poll_at = 0.0  # From then on, a poll that sees a job wakes the worker.
+
+    @property
+    def should_claim(self) -> bool:
+        return self.phase is Phase.LOOKING
+
+    def wake(self) -> None:
+        """A job may have become available."""
+        self.phase = Phase.LOOKING
+
+    def on_change(self) -> None:
+        """Jobs have changed in a way that may also give the leader a new time to wait for."""
+        self.wake()
+        self._poll_soon()
+
+    def on_notification(self, payload: str) -> None:
+        if payload == SOMETHING_CHANGED:
+            self.on_change()
+        elif not self._queues or payload in self._queues:
+            self.wake()
+
+    def on_claim(self, slots: int, candidates: int, claimed: int) -> None:
+        """Take note of a claim: its free slots, the jobs whose turn it was, and those it got."""
+        if slots:
+            emptied_queues = candidates < slots and claimed == candidates
+            self.phase = Phase.IDLE if emptied_queues else Phase.LOOKING
+
+    def on_poll(self, now: float, *, has_available_jobs: bool) -> None:
+        self._polled_at = now
+        if now >= self._heed_poll_at:
+            self._heed_poll_at = now + self._poll_interval
+            if has_available_jobs:
+                self.wake()
+        self.poll_at = min(now + LONGEST_POLL_GAP, self._heed_poll_at)
+
+    def on_lost_contact(self) -> None:
+        """The worker was cut off or stale, so it may have missed jobs. The next poll will tell."""
+        self._heed_poll_at = 0.0
+        self._poll_soon()
+
+    def _poll_soon(self) -> None:
+        self.poll_at = min(self.poll_at, self._polled_at + SHORTEST_POLL_GAP)
