@@ -1,0 +1,85 @@
+"""When the supervisor claims, and when it polls."""
+
+import math
+import threading
+from contextlib import closing
+
+import pytest
+
+from jobs.store.notify import SOMETHING_CHANGED
+from jobs.worker.supervisor.selector import Selector
+from jobs.worker.supervisor.wakeup import Wakeup
+
+
+def idle(queues=None, poll_interval=1):
+    wakeup = Wakeup(queues, poll_interval)
+    wakeup.on_poll(100, has_available_jobs=False)
+    wakeup.on_claim(slots=4, candidates=0, claimed=0)
+    assert not wakeup.should_claim
+    return wakeup
+
+
+@pytest.mark.parametrize(
+    ("candidates", "claimed", "claims_again"),
+    [(0, 0, False), (3, 3, False), (4, 4, True), (3, 2, True)],
+)
+def test_a_worker_claims_again_unless_it_has_emptied_its_queues(candidates, claimed, claims_again):
+    wakeup = Wakeup(None, 1)
+    wakeup.on_claim(4, candidates, claimed)
+    assert wakeup.should_claim == claims_again
+
+
+def test_writing_outcomes_with_no_free_slot_says_nothing_about_the_queues():
+    asleep, awake = idle(), Wakeup(None, 1)
+    for wakeup in (asleep, awake):
+        wakeup.on_claim(slots=0, candidates=0, claimed=0)
+    assert (asleep.should_claim, awake.should_claim) == (False, True)
+
+
+@pytest.mark.parametrize(
+    ("queues", "payload", "wakes"),
+    [
+        (None, "mail", True),
+        (["mail"], "mail", True),
+        (["mail"], "images", False),
+        (["mail"], SOMETHING_CHANGED, True),
+    ],
+)
+def test_a_notification_wakes_the_workers_that_it_concerns(queues, payload, wakes):
+    wakeup = idle(queues)
+    wakeup.on_notification(payload)
+    assert wakeup.should_claim == wakes
+
+
+def test_changes_bring_the_poll_forward_but_leave_a_gap_after_the_last():
+    wakeup = idle()
+    wakeup.on_notification("mail")
+    assert wakeup.poll_at == 101
+    for _ in range(3):
+        wakeup.on_notification(SOMETHING_CHANGED)
+    assert wakeup.poll_at == 100.05
+
+
+def test_a_long_poll_interval_delays_the_claims_but_not_the_polls():
+    wakeup = idle(poll_interval=60)
+    wakeup.on_poll(101, has_available_jobs=True)
+    assert (wakeup.should_claim, wakeup.poll_at) == (False, 102)
+    wakeup.on_poll(160, has_available_jobs=True)
+    assert wakeup.should_claim
+
+
+def test_the_first_poll_after_an_outage_wakes_the_worker_whatever_the_interval():
+    wakeup = idle(poll_interval=60)
+    wakeup.on_lost_contact()
+    wakeup.on_poll(101, has_available_jobs=True)
+    assert wakeup.should_claim
+
+
+def test_a_wake_up_from_another_thread_is_not_undone_by_a_claim_that_was_under_way():
+    wakeup = Wakeup(None, 1)
+    with closing(Selector()) as selector:
+        leader = threading.Thread(target=selector.call_soon, args=[wakeup.on_change])
+        leader.start(), leader.join()
+        wakeup.on_claim(slots=4, candidates=0, claimed=0)
+        selector.wait(math.inf)
+    assert wakeup.should_claim
