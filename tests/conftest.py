@@ -12,6 +12,16 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+# These start a worker, a web server or a browser, which takes seconds.
+SLOW_FIXTURES = {"workers", "site_factory", "browser", "release"}
+
+
+@pytest.hookimpl(tryfirst=True)  # The marks must be there before `-m` selects by them.
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if SLOW_FIXTURES.intersection(item.fixturenames):
+            item.add_marker(pytest.mark.slow)
+
 
 @pytest.fixture(scope="session")
 def cluster():
