@@ -12,8 +12,8 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-# These start a worker, a web server or a browser, which takes seconds.
-SLOW_FIXTURES = {"workers", "site_factory", "browser", "release"}
+# These start workers, web servers or a browser, which takes seconds.
+SLOW_FIXTURES = {"browser", "project", "release", "shop", "site", "site_factory", "soak", "workers"}
 
 
 @pytest.hookimpl(tryfirst=True)  # The marks must be there before `-m` selects by them.

@@ -5,7 +5,6 @@ from typing import Any
 
 from django.http import HttpRequest
 from django.utils.http import urlencode
-from django.utils.translation import gettext_lazy as _
 
 from jobs.admin.charts import PERIOD_LABELS, draw_charts
 from jobs.admin.permissions import can_act
@@ -16,17 +15,11 @@ from jobs.models import Attempt, Job
 from jobs.reports.failures import FailureGroup
 from jobs.reports.status import Status
 from jobs.store.states import State
+from jobs.worker.leader.passes import PASSES
 
 MAX_RUNNING_JOBS = 100  # For all workers together.
 MAX_TRACEBACK_LINES = 30
-PASSES = {
-    "cleaner": _("deletes old finished jobs"),
-    "recurring": _("enqueues recurring tasks when they are due"),
-    "releaser": _("releases waiting jobs that may now run"),
-    "rescuer": _("takes jobs back from dead workers"),
-    "sampler": _("records the backlog for the charts"),
-    "scheduler": _("makes retries and scheduled jobs available on time"),
-}
+PASS_DESCRIPTIONS = {each.name: each.description for each in PASSES}
 
 
 def overview_context(request: HttpRequest) -> dict[str, Any]:
@@ -48,7 +41,10 @@ def overview_context(request: HttpRequest) -> dict[str, Any]:
         "period": period,
         "charts": draw_charts(period, status.now),
         "failures": _failures_by_state(status, viewer),
-        "passes": [(row, PASSES.get(row.name, ""), mask.text(row.error)) for row in status.passes],
+        "passes": [
+            (row, PASS_DESCRIPTIONS.get(row.name, ""), mask.text(row.error))
+            for row in status.passes
+        ],
         "schedules": [
             (schedule, schedule.latest_job and viewer.present(schedule.latest_job))
             for schedule in status.schedules

@@ -14,6 +14,7 @@ from jobs.reports.estimates import Count, sample_percent
 from jobs.reports.sql import fetch_all
 from jobs.reports.throughput import Throughput, read_throughput
 from jobs.reports.workers import WorkerReport
+from jobs.store.queues import QUEUES_WITH_AVAILABLE_JOBS
 from jobs.store.states import State
 
 EXACT_UP_TO = 10_000  # Jobs in one state of one queue.
@@ -24,18 +25,12 @@ CountsByQueue = dict[str, dict[str, Count]]  # By the queue's name, then by stat
 
 # PostgreSQL would read a whole index to list its distinct values. The recursive queries below
 # instead jump from each value to the next, with one look-up for each.
-_AVAILABLE_JOBS = """
-    -- The queues that have available jobs.
-    WITH RECURSIVE queues(queue) AS (
-        SELECT min(queue) FROM jobs_job WHERE state = 'available'
-        UNION ALL
-        SELECT (SELECT min(queue) FROM jobs_job WHERE state = 'available' AND queue > q.queue)
-        FROM queues q WHERE q.queue IS NOT NULL
-    ),
+_AVAILABLE_JOBS = f"""
+    WITH RECURSIVE {QUEUES_WITH_AVAILABLE_JOBS},
     -- The oldest job of each priority in each queue. The index is ordered by priority before time,
     -- so the oldest job of a queue is one of these. 32768 is above every possible priority.
     heads(queue, priority, run_at) AS (
-        SELECT queue, 32768, NULL::timestamptz FROM queues WHERE queue IS NOT NULL
+        SELECT queue, 32768, NULL::timestamptz FROM queue_with_available_jobs
         UNION ALL
         SELECT previous.queue, head.priority, head.run_at FROM heads previous, LATERAL (
             SELECT priority, run_at FROM jobs_job

@@ -4,10 +4,12 @@ from dataclasses import dataclass
 from typing import Literal
 
 from django.db.models import Count, F, Q
+from django.db.models.expressions import RawSQL
 from django.db.models.functions import Now
 
 from jobs.models import Job, Worker
 from jobs.store.states import State
+from jobs.store.workers import LEADER
 
 
 @dataclass
@@ -22,7 +24,7 @@ class WorkerReport:
     condition: Literal["live", "stopping", "stale"]
     heartbeat_age: float  # In seconds.
     running_jobs: int
-    is_leader: bool = False
+    is_leader: bool
 
     @property
     def name(self) -> str:
@@ -38,18 +40,17 @@ def read_workers() -> list[WorkerReport]:
     running = Job.objects.filter(state=State.RUNNING)
     running_by_worker = dict(running.values_list("worker").annotate(count=Count("*")))
     rows = Worker.objects.annotate(
-        heartbeat_age=Now() - F("heartbeat_at"), stale=Q(expires_at__lte=Now())
+        heartbeat_age=Now() - F("heartbeat_at"),
+        stale=Q(expires_at__lte=Now()),
+        leader_id=RawSQL(LEADER, []),
     )
-    workers = [
+    return [
         WorkerReport(
             row,
             condition="stale" if row.stale else "stopping" if row.stopping else "live",
             heartbeat_age=max(row.heartbeat_age.total_seconds(), 0),
             running_jobs=running_by_worker.get(row.id, 0),
+            is_leader=row.id == row.leader_id,
         )
         for row in rows.order_by("started_at", "id")
     ]
-    # The oldest live worker is the leader.
-    if leader := next((worker for worker in workers if worker.condition == "live"), None):
-        leader.is_leader = True
-    return workers

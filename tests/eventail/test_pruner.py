@@ -35,6 +35,7 @@ def prune(hours_later=0):
     work()
 
 
+@pytest.mark.slow
 def test_a_bucket_of_over_1000_objects_loses_only_the_sites_unreferenced_ones(bucket, picture):
     foreign = ["backup", "eventail-old/a", "eventail/../backup", "other/eventail/a"]
     ours = [f"eventail/public/{number:04}" for number in range(1051)]

@@ -249,5 +249,6 @@ class Queue(RuleBasedStateMachine):
 
 
 @pytest.mark.timeout(600)
+@pytest.mark.slow
 def test_the_store_does_what_the_model_does(db):
     run_state_machine_as_test(Queue, settings=settings(max_examples=40, stateful_step_count=40))

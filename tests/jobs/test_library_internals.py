@@ -9,12 +9,13 @@ import asyncio
 import threading
 from dataclasses import fields
 
+import pytest
 from asgiref.sync import async_to_sync, sync_to_async
 from django.utils import timezone
 
 from jobs.definition import django_internals
 from jobs.definition.tasks_api import TaskResult, TaskResultStatus
-from jobs.worker.runner.event_loop import run_on_shared_loop
+from jobs.worker.runner import event_loop
 from tests.project import tasks
 
 
@@ -59,13 +60,24 @@ def test_a_task_made_without_djangos_constructor_equals_one_made_with_it():
     assert values(copy).keys() == stand_ins_fields
 
 
-def test_asgiref_still_runs_a_coroutine_on_the_loop_that_we_name():
+@pytest.fixture
+def shared_loop(monkeypatch):
+    """A runner's loop runs until its process exits. This one takes its place, and can be ended."""
+    loop = asyncio.new_event_loop()
+    monkeypatch.setattr(event_loop, "_loop", loop)
+    thread = threading.Thread(target=loop.run_forever)
+    thread.start()
+    yield loop
+    loop.call_soon_threadsafe(loop.stop)
+    thread.join()
+    loop.close()
+
+
+def test_asgiref_still_runs_a_coroutine_on_the_loop_that_we_name(shared_loop):
     """jobs/worker/runner/event_loop.py"""
 
     async def where():
         return asyncio.get_running_loop(), await sync_to_async(threading.get_ident)()
 
-    first, second = run_on_shared_loop(where), run_on_shared_loop(where)
-    assert first == second
-    assert first[1] == threading.get_ident()
-    assert async_to_sync(where)()[0] is not first[0], "other callers get a loop of their own"
+    assert event_loop.run_on_shared_loop(where) == (shared_loop, threading.get_ident())
+    assert async_to_sync(where)()[0] is not shared_loop, "other callers get a loop of their own"

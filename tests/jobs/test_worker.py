@@ -105,6 +105,7 @@ def test_a_burst_runs_what_has_come_due_and_leaves_the_rest(workers):
     assert not Worker.objects.exists()
 
 
+@pytest.mark.slow
 def test_a_burst_can_be_called_from_a_projects_own_test(transactional_db, monkeypatch):
     monkeypatch.setattr("jobs.worker.supervisor.main.configure_worker_databases", lambda: None)
     monkeypatch.setattr(

@@ -6,6 +6,7 @@ and the newest jobs, so on a large table a menu can miss a rare value.
 
 from jobs.reports.estimates import sample_percent
 from jobs.reports.sql import fetch_all
+from jobs.store.queues import QUEUES_WITH_AVAILABLE_JOBS
 
 NEWEST_JOBS_READ = 2000
 SAMPLE_PAGES = 250  # About 2 MB.
@@ -35,15 +36,9 @@ _ERRORS = """
     SELECT task, error_type FROM kinds WHERE state <> '' LIMIT %(limit)s
 """
 
-_QUEUES = """
-    -- The queues that have available jobs, found by jumping from each to the next in the index.
-    WITH RECURSIVE available(queue) AS (
-        SELECT min(queue) FROM jobs_job WHERE state = 'available'
-        UNION ALL
-        SELECT (SELECT min(queue) FROM jobs_job WHERE state = 'available' AND queue > a.queue)
-        FROM available a WHERE a.queue IS NOT NULL
-    )
-    SELECT queue FROM available WHERE queue IS NOT NULL
+_QUEUES = f"""
+    WITH RECURSIVE {QUEUES_WITH_AVAILABLE_JOBS}
+    SELECT queue FROM queue_with_available_jobs
     -- The queues from which a worker has ever run a job.
     UNION SELECT queue FROM jobs_total
     -- The queues of the newest jobs.

@@ -15,7 +15,7 @@ class Releaser(MaintenancePass):
     """
 
     name = "releaser"
-    description = _("releases waiting jobs whose wait is over")
+    description = _("releases waiting jobs that may now run")
 
     def run(self) -> Batches:
         yield from workflows.check_all_blocked_jobs(self.db)

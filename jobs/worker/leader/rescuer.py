@@ -22,7 +22,7 @@ class Rescuer(MaintenancePass):
     """
 
     name = "rescuer"
-    description = _("takes running jobs back from workers that have died")
+    description = _("takes jobs back from dead workers")
     runs_before_burst_exits = False  # A burst waits for the leader's thread to rescue.
 
     _steady_poll_time: float | None = None

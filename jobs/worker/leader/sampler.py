@@ -10,7 +10,7 @@ class Sampler(MaintenancePass):
     """Records how many jobs each queue has available."""
 
     name = "sampler"
-    description = _("records each queue's backlog for the charts")
+    description = _("records the backlog for the charts")
     makes_jobs_available = False
     runs_before_burst_exits = False
 

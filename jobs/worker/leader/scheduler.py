@@ -15,7 +15,7 @@ class Scheduler(MaintenancePass):
     """Makes jobs available when their time has come, or when their rate limit has room again."""
 
     name = "scheduler"
-    description = _("makes retries and scheduled jobs available when their time has come")
+    description = _("makes retries and scheduled jobs available on time")
 
     def __init__(self, db: Connection, options: Options) -> None:
         super().__init__(db, options)

@@ -129,6 +129,7 @@ def test_three_replicas_migrate_once_all_serve_and_one_leads(site_factory):
         assert not any("Traceback" in replica.output for replica in replicas)
 
 
+@pytest.mark.slow
 def test_the_site_waits_for_its_database_and_recovers_from_an_outage(tmp_path):
     with Cluster() as cluster, Site(tmp_path, cluster.url()) as site:
         cluster.stop()
@@ -149,6 +150,7 @@ def test_the_site_waits_for_its_database_and_recovers_from_an_outage(tmp_path):
         assert get(site.port, "/admin/", SIGNED_OUT).status == 302
 
 
+@pytest.mark.slow
 def test_ctrl_c_leaves_no_process_behind_not_even_the_embedded_server(tmp_path):
     with Site(tmp_path) as site:
         server = site.serve()
