@@ -9,7 +9,8 @@ from psycopg.pq import TransactionStatus
 
 from shop.ledger import note, wait_at
 
-CHANGES_NOTHING = re.compile(r'\s*(SELECT|SET|INSERT INTO "django_migrations")', re.IGNORECASE)
+# One statement only: a SET may be followed by an ALTER TABLE in the same string.
+CHANGES_NOTHING = re.compile(r'(?i)\s*(SELECT|SET|INSERT INTO "django_migrations")[^;]*;?\s*')
 
 
 def migrate():
@@ -31,7 +32,7 @@ class AfterEachStep:
         if self._has_written and is_between_transactions():
             self._has_written = False
             self._action()
-        self._has_written |= not CHANGES_NOTHING.match(sql)
+        self._has_written |= not CHANGES_NOTHING.fullmatch(sql)
         return execute(sql, params, many, context)
 
 
