@@ -26,6 +26,9 @@ from tests.upgrade.used_site import (
     stored_values,
 )
 
+# Whichever test runs first also waits for the release to write the database.
+pytestmark = pytest.mark.timeout(480)
+
 ENDINGS = {"failed", "timed_out", "abandoned", "interrupted", "cancelled"}
 QUEUE_ERRORS = {
     *("PermanentError", "UnstorableValue", "TooLarge", "UnknownTask"),
