@@ -89,6 +89,7 @@ def test_today_answers_every_question(new):
     assert len(new["commands"]) == len(public.COMMAND_LINES)
 
 
+@pytest.mark.slow
 def test_a_breaking_change_is_found_under_each_topic(ask, releases_folder, tmp_path):
     first = check_out(next(iter(RELEASES)), releases_folder)
     broken = Version("broken", shutil.copytree(first.root, tmp_path.resolve() / "broken"))
