@@ -7,7 +7,7 @@ from jobs.attempt.results import parse_job_id
 from jobs.definition import registry
 from jobs.definition.queue_names import check_queue_name
 from jobs.store import controlling, notify, schedules, workflows
-from jobs.store.connection import CallerConnection
+from jobs.store.connection import CallerConnection, run_all_batches
 
 
 def cancel(id: str | UUID) -> bool:
@@ -41,7 +41,7 @@ def cancel_many(ids: Iterable[str | UUID]) -> list[str]:
     db = CallerConnection()
     with db.atomic():
         changed, with_dependents = controlling.cancel(db, _valid_ids(ids))
-        sum(workflows.release_dependents(db, with_dependents))
+        run_all_batches(workflows.release_dependents(db, with_dependents))
         if changed:
             notify.something_changed(db)
     return changed

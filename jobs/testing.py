@@ -19,7 +19,7 @@ from jobs.definition.tasks_api import Task, TaskResult, task_backends
 from jobs.exceptions import Snooze
 from jobs.models import Job, Pause
 from jobs.store import claiming, finishing, workflows
-from jobs.store.connection import CallerConnection
+from jobs.store.connection import CallerConnection, run_all_batches
 from jobs.store.rows import Outcome
 from jobs.store.states import FINISHED
 
@@ -53,7 +53,7 @@ def run_jobs(
         .order_by("-priority", "run_at", "id")
         .values_list("id", flat=True)
     )
-    sum(workflows.check_all_blocked_jobs(db))
+    run_all_batches(workflows.check_all_blocked_jobs(db))
     ran: list[str] = []
     unfinished: list[str] = []
     while id := ready.exclude(id__in=unfinished).first():
@@ -64,7 +64,7 @@ def run_jobs(
             finishing.finish(db, [outcome])
             if outcome["state"] not in FINISHED:
                 unfinished.append(job.id)
-            sum(workflows.release_dependents(db, [job.id]))
+            run_all_batches(workflows.release_dependents(db, [job.id]))
             if raise_errors and execution.error and not isinstance(execution.error, Snooze):
                 raise execution.error
     return results.load(db, ran)

@@ -2,8 +2,15 @@
 
 These functions only decide. `jobs.store.finishing` writes what they return.
 
-Each also decides whether the job is a *suspect*: one that may have crashed a process, and whose
-next attempt therefore gets a process to itself.
+Each also decides whether the job is a *suspect*, whose next attempt gets a process to itself. A job
+becomes one in three ways:
+
+- A process that it shared has died. Any of the jobs there may have been the cause.
+- A process that it shared had to be killed, because the job ignored its timeout.
+- It has been abandoned so often that its next run is its last. No other job's crash may spoil that.
+
+A suspect that returns or raises has shown that it does not crash its process, and is no longer one.
+The exception is a job that has ever been abandoned, since it may still be on its last run.
 """
 
 import logging
@@ -73,7 +80,20 @@ def stopped(
     if reason == "cancel":
         cancelled = Cancelled("The job was cancelled while it was running.")
         return _outcome(job, "cancelled", "cancelled", _with_traceback_of(thrown, cancelled))
+    # This is a shutdown. It also serves for a lost job, whose outcome is never written.
     return interrupted(job, "The job was cut off by the shutdown of its worker.", thrown)
+
+
+def killed(job: JobRow, reason: StopReason, policy: AttemptPolicy, *, is_shared: bool) -> Outcome:
+    """The job was being stopped by force, and its process ended before the task did."""
+    outcome = stopped(job, reason, policy, None)
+    outcome["suspect"] |= reason == "timeout" and is_shared
+    return outcome
+
+
+def shared_process_died(job: JobRow, how: str) -> Outcome:
+    """No one knows which of its jobs was the cause, so none is charged, and each reruns alone."""
+    return interrupted(job, f"The process that it shared died ({how}).") | {"suspect": True}
 
 
 def interrupted(job: JobRow, why: str, thrown: BaseException | None = None) -> Outcome:
@@ -91,7 +111,6 @@ def abandoned(job: JobRow, why: str, options: Options) -> Outcome:
         error = Abandoned(f"{why} It has reached the abandoned-retry limit of {limit}.")
         return _outcome(job, "abandoned", "failed", error)
     outcome = _outcome(job, "abandoned", "available", Abandoned(why))
-    # The last rerun is isolated, so that no other job's crash can make this one fail.
     outcome["suspect"] = job.suspect or abandons == limit
     return outcome
 
@@ -142,9 +161,7 @@ def _with_traceback_of(thrown: BaseException | None, error: Exception) -> Except
 
 def _outcome(job: JobRow, ending: str, state: str, error: BaseException | None = None) -> Outcome:
     outcome: Outcome = {"id": job.id, "claim": job.claim, "state": state, "ending": ending}
-    # An attempt that left its process alive clears the job of having crashed a shared one. But a
-    # job that has been abandoned stays a suspect, because it may still be on its last rerun.
-    outcome["suspect"] = job.suspect and job.abandons > 0
+    outcome["suspect"] = job.suspect and job.abandons > 0  # See the module's docstring.
     if error is not None:
         description = describe_error(error)
         outcome["error_type"] = description.type

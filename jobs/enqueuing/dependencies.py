@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from jobs.definition.tasks_api import TaskResultDoesNotExist
 from jobs.enqueuing.new_job import NewJob
 from jobs.store import workflows
-from jobs.store.connection import Connection
+from jobs.store.connection import Connection, run_all_batches
 
 
 def link_to_upstream(db: Connection, jobs: Sequence[NewJob], duplicates: Mapping[str, str]) -> None:
@@ -32,4 +32,4 @@ def link_to_upstream(db: Connection, jobs: Sequence[NewJob], duplicates: Mapping
         raise TaskResultDoesNotExist(f"Cannot wait for job {min(gone)}: it no longer exists.")
     workflows.add_dependencies(db, dependencies)
     if maybe_ready := {job_id for job_id, upstream_id in dependencies if upstream_id in earlier}:
-        sum(workflows.release_if_ready(db, list(maybe_ready)))
+        run_all_batches(workflows.release_if_ready(db, list(maybe_ready)))

@@ -31,11 +31,11 @@ def note_request(**kwargs: object) -> None:
     _serves_requests = True
 
 
-def note_enqueue(db: CallerConnection, queues: Iterable[str]) -> None:
+def note_enqueue(queues: Iterable[str]) -> None:
     if _serves_requests:
         _unchecked_queues.update(queues)
         if time.monotonic() >= _next_check_at:
-            db.on_commit(_start_check)
+            CallerConnection().on_commit(_start_check)
 
 
 def _start_check() -> None:

@@ -1,8 +1,12 @@
 """The one path by which jobs are enqueued.
 
+Its steps are: check the jobs, build their rows and keys, insert those, link the jobs to the ones
+that they wait for, and announce them. A step that every job must pass belongs here.
+
 It has four callers: the backend's `enqueue` (which is what `task.enqueue()` calls), `enqueue_many`,
-`enqueue_scoped` for the HTTP view, and the leader's `recurring` pass. A step that every job must
-pass belongs here.
+`enqueue_scoped` for the HTTP view, and the leader's `recurring` pass. For that last one it runs
+inside the supervisor, with no request and on a connection that is not Django's. A retry does not
+come here, because it changes a job that exists.
 """
 
 from __future__ import annotations
@@ -18,7 +22,7 @@ from jobs.enqueuing.dependencies import link_to_upstream
 from jobs.enqueuing.new_job import NewJob
 from jobs.enqueuing.rows import build_row
 from jobs.store import inserting
-from jobs.store.connection import CallerConnection, Connection
+from jobs.store.connection import Connection
 from jobs.store.inserting import Insertion
 
 
@@ -29,8 +33,10 @@ class Enqueued(NamedTuple):
     at: float  # The database's time.
 
 
-def enqueue(db: Connection, backend: BaseTaskBackend, jobs: Sequence[NewJob]) -> Enqueued:
-    """Enqueue all of the jobs or, if any step before the last raises, none of them."""
+def enqueue(
+    db: Connection, backend: BaseTaskBackend, jobs: Sequence[NewJob], *, announce: bool = True
+) -> Enqueued:
+    """Write all of the jobs or none. To `announce` them is to send Django's `task_enqueued`."""
     _check(backend, jobs)
     rows = [build_row(job) for job in jobs]
 
@@ -42,10 +48,8 @@ def enqueue(db: Connection, backend: BaseTaskBackend, jobs: Sequence[NewJob]) ->
             link_to_upstream(db, jobs, insertion.duplicates)
 
     job_results = _results(db, jobs, insertion)
-    # The leader enqueues on a connection of its own, and in the supervisor. Signal receivers are
-    # the project's code, which must not run there.
-    if isinstance(db, CallerConnection):
-        _announce(db, backend, jobs, job_results)
+    if announce:
+        _announce(backend, jobs, job_results)
     return Enqueued(job_results, insertion.at)
 
 
@@ -68,7 +72,6 @@ def _results(
 
 
 def _announce(
-    db: CallerConnection,
     backend: BaseTaskBackend,
     jobs: Sequence[NewJob],
     job_results: list[TaskResult[Any, Any]],
@@ -77,4 +80,4 @@ def _announce(
     for job, result in zip(jobs, job_results, strict=True):
         if result.id == job.id:  # A duplicate is no new job.
             task_enqueued.send(sender, task_result=result)
-    no_worker_warning.note_enqueue(db, (job.task.queue_name for job in jobs))
+    no_worker_warning.note_enqueue(job.task.queue_name for job in jobs)

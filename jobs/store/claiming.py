@@ -6,7 +6,7 @@ no one else has locked (`SKIP LOCKED`), so no two can get the same job. The lock
 statement. After it, the token is what proves that the job is this worker's; see `finishing`.
 
 Finishing and claiming share a statement, so a busy worker makes one round trip and one commit for a
-whole batch of jobs.
+whole batch of jobs. The odd spellings in the SQL steer the planner; `jobs.store` explains them.
 """
 
 import secrets

@@ -1,6 +1,6 @@
 """What the store needs of a connection, and Django's own connection in that shape."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager
 from typing import Any, Protocol
 
@@ -13,6 +13,12 @@ Rows = list[tuple[Any, ...]]
 
 # The most rows that one statement of a maintenance pass changes, so that its locks are brief.
 BATCH = 1000
+
+
+def run_all_batches(batches: Iterator[int]) -> None:
+    """Some of the store's functions are generators that do one batch a step. This does them all."""
+    for _ in batches:
+        pass
 
 
 class Connection(Protocol):

@@ -5,13 +5,17 @@ Jobs that share a limit have the same *limit key*, and each job carries the limi
 
 No counter is kept, because a crash between counting up and counting down would lose room for ever.
 Instead a worker locks the key, and counts the key's running jobs and recent starts. The lock and
-the count are separate statements on purpose. A statement sees the database as it was when the
-statement began, so only one that begins after the lock was taken sees all that the previous holder
-claimed.
+the count are separate statements on purpose. Workers use READ COMMITTED, in which a statement sees
+the database as it was when that statement began. So only one that begins after the lock was taken
+sees all that the previous holder claimed.
+
+A key or a job is *busy* while someone else has it locked. A worker never waits for either.
 
 The jobs of a key without room would fill the front of their queue, and every claim would have to
 step over them. So they are moved to `waiting`, and come back to `available` as room is made. That
 is called *rebalancing* the key.
+
+The odd spellings in the SQL steer the planner; `jobs.store` explains them.
 """
 
 from collections import Counter
@@ -28,8 +32,9 @@ from jobs.store.rows import JOB_ROW, JobRow
 START_MARGIN = "interval '50 milliseconds'"
 
 KEYS_AT_ONCE = 200
+MOST_RETURNED_AT_ONCE = 100  # Of one key's jobs, from `waiting` to `available`.
 
-# A key that someone else has locked is left out, not waited for.
+# This returns the keys that we have locked, and leaves out the busy ones.
 LOCK_KEYS = """
     SELECT name FROM unnest(%(keys)s::text[]) AS name
     WHERE pg_try_advisory_xact_lock(hashtextextended('jobs limit ' || name, 0))
@@ -83,22 +88,22 @@ def _claim_sql(locking: str) -> str:
             ) AS first
             WHERE {WORKER_IS_LIVE}
         ),
-        -- Those for which there is room. Where someone else has the row locked, `locked_id` is
-        -- NULL.
+        -- Those for which there is room. We try to lock each one: `our_id` is the job's id if that
+        -- worked, and NULL if the job is busy.
         allowed AS MATERIALIZED (
             SELECT name, suspect, next_job.id, (
                 SELECT id FROM jobs_job
                 WHERE id = next_job.id AND claim IS NULL AND finished_at IS NULL
                 FOR NO KEY UPDATE SKIP LOCKED
-            ) AS locked_id
+            ) AS our_id
             FROM next_job WHERE place <= {ROOM}
         ),
         -- They are claimed, but only one suspect among them.
         claimed AS (
             {MARK_RUNNING}
-            FROM allowed WHERE job.id = ANY(ARRAY[allowed.locked_id]) AND (
-                NOT allowed.suspect OR allowed.locked_id = (
-                    SELECT locked_id FROM allowed WHERE suspect AND locked_id IS NOT NULL LIMIT 1
+            FROM allowed WHERE job.id = ANY(ARRAY[allowed.our_id]) AND (
+                NOT allowed.suspect OR allowed.our_id = (
+                    SELECT our_id FROM allowed WHERE suspect AND our_id IS NOT NULL LIMIT 1
                 )
             )
             RETURNING job.limit_key, job.rate_seconds, {JOB_ROW} AS job_row
@@ -112,13 +117,13 @@ def _claim_sql(locking: str) -> str:
         )
         SELECT
             (SELECT json_agg(job_row) FROM claimed),
-            (SELECT json_object_agg(id, name) FROM allowed WHERE locked_id IS NULL)
+            (SELECT json_object_agg(id, name) FROM allowed WHERE our_id IS NULL)
     """
 
 
-# In the first, a job whose row is locked keeps its place. In the second, it loses it to the next.
+# In the first, a busy job keeps its place. In the second, it loses it to the next.
 CLAIM_IN_ORDER = _claim_sql("")
-CLAIM_PAST_LOCKED_JOBS = _claim_sql("FOR NO KEY UPDATE SKIP LOCKED")
+CLAIM_PAST_BUSY_JOBS = _claim_sql("FOR NO KEY UPDATE SKIP LOCKED")
 
 REBALANCE = f"""
     WITH {KEY_USAGE},
@@ -138,11 +143,13 @@ REBALANCE = f"""
         ) AS over_limit
         WHERE room <= 0 LIMIT {BATCH}
     ),
-    -- Of as many first jobs as a key has room for, those that are still waiting.
+    -- If a key has room for 3, its next 3 jobs should be available. These are the ones that are
+    -- not.
     to_available AS MATERIALIZED (
         SELECT id FROM capacity AS key, LATERAL (
             SELECT id, state FROM jobs_job WHERE {IS_READY_JOB_OF_KEY}
-            ORDER BY priority DESC, run_at, id LIMIT least(greatest(room, 0), 100)
+            ORDER BY priority DESC, run_at, id
+            LIMIT least(greatest(room, 0), {MOST_RETURNED_AT_ONCE})
             FOR NO KEY UPDATE SKIP LOCKED
         ) AS first
         WHERE state = 'waiting'
@@ -165,7 +172,7 @@ class LimitResult(NamedTuple):
 
     claimed: list[JobRow]
     busy_keys: set[str]  # Another worker had their lock, so nothing was done for them.
-    locked_jobs: set[str]  # The ids of jobs that had their turn and room, but a locked row.
+    busy_jobs: set[str]  # The ids of jobs that had their turn and room, but were busy.
     full_keys: set[str]  # They have no room, and may have more jobs to move to `waiting`.
     moved: int  # How many jobs were moved to or from `waiting`.
 
@@ -175,34 +182,34 @@ def claim_and_rebalance(
     slots_by_key: Mapping[str, int],
     request: ClaimRequest | None,
     *,
-    long_locked_jobs: Collection[str] = (),
+    long_busy_jobs: Collection[str] = (),
 ) -> LimitResult:
     """Claim up to so many jobs of each key, as far as it has room, and then rebalance the keys.
 
-    A job whose row is locked keeps its place, and no later job of its key takes its room. That is
+    A busy job keeps its place, and no later job of its key takes its room. That is
     because another worker's claim locks rows for a moment just to look at them, which must not
-    change the order. A lock that lasts is a caller's, so `long_locked_jobs` are passed over.
+    change the order. A lock that lasts is a caller's, so `long_busy_jobs` are passed over.
     """
     with db.atomic():
-        locked_keys = db.query(LOCK_KEYS, {"keys": list(slots_by_key)})
-        slots = {key: slots_by_key[key] for (key,) in locked_keys}
+        our_keys = db.query(LOCK_KEYS, {"keys": list(slots_by_key)})
+        slots = {key: slots_by_key[key] for (key,) in our_keys}
         busy_keys = slots_by_key.keys() - slots.keys()
         if not slots:
             return LimitResult([], busy_keys, set(), set(), 0)
 
-        claimed, locked_jobs = _claim(db, CLAIM_IN_ORDER, slots, request)
-        unused_slots = Counter(key for id, key in locked_jobs.items() if id in long_locked_jobs)
+        claimed, busy_jobs = _claim(db, CLAIM_IN_ORDER, slots, request)
+        unused_slots = Counter(key for id, key in busy_jobs.items() if id in long_busy_jobs)
         if request and unused_slots:
             if any(job.suspect for job in claimed):
                 request = request._replace(accepts_suspect=False)
-            claimed += _claim(db, CLAIM_PAST_LOCKED_JOBS, unused_slots, request)[0]
+            claimed += _claim(db, CLAIM_PAST_BUSY_JOBS, unused_slots, request)[0]
 
         [(to_waiting, waits_for_rate, to_available, full)] = db.query(REBALANCE, _params(slots))
         # No job's finish will free a job that waits for a rate, so the leader must set a timer.
         if to_available or waits_for_rate:
             notify.something_changed(db)
     full_keys = set(full if to_waiting == BATCH else ())
-    return LimitResult(claimed, busy_keys, set(locked_jobs), full_keys, to_waiting + to_available)
+    return LimitResult(claimed, busy_keys, set(busy_jobs), full_keys, to_waiting + to_available)
 
 
 def rebalance(db: Connection, keys: Collection[str]) -> LimitResult:
@@ -215,11 +222,11 @@ def rebalance(db: Connection, keys: Collection[str]) -> LimitResult:
 def _claim(
     db: Connection, statement: str, slots: Mapping[str, int], request: ClaimRequest | None
 ) -> tuple[list[JobRow], dict[str, str]]:
-    """Return the jobs that were claimed, and by id the keys of those whose rows were locked."""
+    """Return the jobs that were claimed, and by id the keys of those that were busy."""
     if not (request and any(slots.values())):
         return [], {}
-    [(claimed, locked_jobs)] = db.query(statement, _params(slots) | request.params())
-    return [JobRow._make(row) for row in claimed or ()], locked_jobs or {}
+    [(claimed, busy_jobs)] = db.query(statement, _params(slots) | request.params())
+    return [JobRow._make(row) for row in claimed or ()], busy_jobs or {}
 
 
 def _params(slots: Mapping[str, int]) -> dict[str, object]:

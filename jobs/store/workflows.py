@@ -117,7 +117,7 @@ def release_dependents(db: Connection, finished_ids: list[str]) -> Iterator[int]
     """Release or cancel the jobs that waited for these.
 
     It does one batch for each item that is taken from it, and yields how many jobs that changed.
-    `sum(...)` does all of the work at once.
+    `run_all_batches` does all of the work at once.
     """
     yield from _apply(db, _find_decided(db, "upstream_id", finished_ids))
 

@@ -63,7 +63,8 @@ class Ready(NamedTuple):
 class TaskPolicy(NamedTuple):
     """A task's `AttemptPolicy`, sent before its first job runs.
 
-    The supervisor enforces timeouts, but must not import a task to learn its options.
+    The supervisor enforces timeouts, but it knows only the tasks that were imported when Django was
+    set up. It must not import any other, because that could hang or crash it.
     """
 
     task: str

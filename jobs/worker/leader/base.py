@@ -16,13 +16,14 @@ Batches = Generator[int, None, float | None]
 
 
 class PollNews(NamedTuple):
-    """What the supervisor's thread hands to the leader's thread after each poll."""
+    """What the supervisor's main thread hands to the leader's thread after each poll."""
 
     poll: WorkerPoll
     # Whether this worker has been in touch with the database for a whole heartbeat interval. Right
     # after an outage it has not, and the other workers look stale although they may be healthy.
     is_steady: bool
     received_at: float
+    leading_since: float  # This changes when the worker has lost the lead and won it again.
 
 
 class MaintenancePass:

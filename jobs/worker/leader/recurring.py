@@ -19,9 +19,9 @@ from jobs.store.states import FINISHED
 from jobs.worker.leader.base import Batches, MaintenancePass, PollNews
 
 # While a tick waits for the schedule's previous job to end, the pass looks this often.
-OVERDUE_PAUSE = 0.5
+OVERDUE_DELAY = 0.5
 # After changing a schedule, the pass runs again this soon, to read when it is next due.
-CHANGED_PAUSE = 0.05
+CHANGED_DELAY = 0.05
 
 
 class Recurring(MaintenancePass):
@@ -56,7 +56,7 @@ class Recurring(MaintenancePass):
             except Exception as error:  # One schedule's error must not cost the others their ticks.
                 failure = error
             else:
-                needed_in = min(needed_in, CHANGED_PAUSE)
+                needed_in = min(needed_in, CHANGED_DELAY)
                 yield ticked
         if failure:
             raise failure
@@ -79,7 +79,8 @@ class Recurring(MaintenancePass):
             job_id, now = row.job_id, row.now
             if not job_id or row.job_state in (None, *FINISHED):
                 job = NewJob(task, encode_arguments([], {}))
-                enqueued = pipeline.enqueue(db, task.get_backend(), [job])
+                # It is not announced, so that no signal receiver runs inside the supervisor.
+                enqueued = pipeline.enqueue(db, task.get_backend(), [job], announce=False)
                 # The job stands for every tick up to the moment at which it was written.
                 job_id, now = enqueued.results[0].id, schedules.utc(enqueued.at)
             # "Run now" before the next tick leaves that tick where it is.
@@ -97,8 +98,8 @@ def _can_tick(row: ScheduleRow) -> bool:
 def _seconds_until_needed(row: ScheduleRow) -> float:
     """Return when to look again at a schedule that cannot tick now."""
     if row.run_requested:
-        return OVERDUE_PAUSE
+        return OVERDUE_DELAY
     if row.paused:
         return math.inf
     due_in = (row.next_at - row.now).total_seconds()
-    return due_in if due_in > 0 else OVERDUE_PAUSE
+    return due_in if due_in > 0 else OVERDUE_DELAY

@@ -63,7 +63,9 @@ class Rescuer(MaintenancePass):
             outcomes.abandoned(job, f"Its worker, {job.worker}, went stale.", self.options)
             for job in jobs
         ]
-        states = {id: state for id, _claim, state, _more in finishing.finish(self.db, abandoned)}
+        # The dependents of a job that fails here are left to the releaser.
+        written = finishing.finish(self.db, abandoned)
+        states = {id: state for id, _claim, state, _has_dependents in written}
         counts = QueueCounts()
         for job in jobs:
             counts.count_outcome(job, "abandoned", states[job.id])

@@ -8,7 +8,7 @@ from jobs.store.connection import BATCH, Connection
 from jobs.store.promote import promote_due_jobs
 from jobs.worker.leader.base import Batches, MaintenancePass, PollNews
 
-BUSY_KEY_PAUSE = 0.05
+BUSY_KEY_DELAY = 0.05
 
 
 class Scheduler(MaintenancePass):
@@ -36,4 +36,4 @@ class Scheduler(MaintenancePass):
             self._keys_with_new_room = rebalanced.busy_keys
             yield promoted + rebalanced.moved
             may_have_more = promoted == BATCH or len(keys) == limits.KEYS_AT_ONCE
-        return BUSY_KEY_PAUSE if self._keys_with_new_room else None
+        return BUSY_KEY_DELAY if self._keys_with_new_room else None

@@ -79,8 +79,8 @@ class TimedPass:
     def _on_failure(self, error: Exception) -> None:
         """Try again after 1, 2, 4 and more seconds, but never after more than the interval."""
         self._error, self._failures = one_line(error), self._failures + 1
-        pause = min(self.maintenance_pass.interval, 2 ** min(self._failures, 10) / 2)
-        self._due_at, self._retry_at = 0.0, time.monotonic() + pause
+        delay = min(self.maintenance_pass.interval, 2 ** min(self._failures, 10) / 2)
+        self._due_at, self._retry_at = 0.0, time.monotonic() + delay
         is_a_bug = not isinstance(error, DATABASE_ERRORS)
         line = "The %s pass failed, and will be tried again: %s"
         logger.error(line, self.maintenance_pass.name, self._error, exc_info=is_a_bug)

@@ -14,7 +14,7 @@ from jobs.worker.runner.slots import STALL_CHECK_INTERVAL, Slots
 
 # When the slot's thread has read a message first, the listening thread sleeps for this long, so
 # that it does not wake up in vain for every job. A stop can therefore be this late.
-LISTENER_PAUSE = 0.02
+LISTENER_DELAY = 0.02
 
 
 class Inbox:
@@ -39,7 +39,7 @@ class Inbox:
             while not incoming.poll(STALL_CHECK_INTERVAL * 1000 if slots.may_stall else None):
                 slots.check_for_stall()
             if not self._try_to_read():
-                time.sleep(LISTENER_PAUSE)
+                time.sleep(LISTENER_DELAY)
 
     def read_until(self, woken: threading.Lock) -> None:
         """Read until there is work for the only slot. Runs on that slot's thread."""

@@ -12,7 +12,7 @@ REMINDER_INTERVAL = 30.0  # During an outage, the log repeats its error this oft
 
 
 class DatabaseContact:
-    """Owns the pause after an error of the database, and what the log says about an outage."""
+    """Owns the delay after an error of the database, and what the log says about an outage."""
 
     def __init__(self, heartbeat_interval: float) -> None:
         self.retry_at = 0.0  # After an error, the database is left alone until then.
@@ -41,10 +41,10 @@ class DatabaseContact:
             logger.error(line, one_line(error))
             self._logged_at = now
         self._failures += 1
-        # The pause stays well under a heartbeat interval, so that this worker is back in time when
+        # The delay stays well under a heartbeat interval, so that this worker is back in time when
         # the leader begins to rescue.
-        longest_pause = min(self._heartbeat_interval / 4, 2)
-        self.retry_at = now + min(0.05 * 2 ** min(self._failures, 10), longest_pause)
+        longest_delay = min(self._heartbeat_interval / 4, 2)
+        self.retry_at = now + min(0.05 * 2 ** min(self._failures, 10), longest_delay)
         self._last_poll = -math.inf
 
     def on_poll(self, database_time: float) -> None:

@@ -1,6 +1,5 @@
 """The supervisor's main work: writing the outcomes of ended jobs, and claiming new jobs."""
 
-import math
 from collections import Counter
 
 from jobs.store import claiming, finishing, notify
@@ -50,14 +49,15 @@ class Dispatcher:
 
     def next_at(self, *, may_claim: bool) -> float:
         """Return when `step` next has something to do."""
-        if self._dependents or not (write_at := self._outcomes.next_at):
+        if self._dependents or self._outcomes.has_batch:
             return 0.0
+        next_at = self._outcomes.retry_at
         wants_jobs = may_claim and self._wakeup.should_claim and self._pool.free_slots
-        # A claim also observes the limit keys' pause, or a busy key would make the loop spin.
-        claim_at = (
-            self._limit_keys.next_at if wants_jobs or self._limit_keys.need_check else math.inf
-        )
-        return min(write_at, claim_at)
+        if wants_jobs or self._limit_keys.need_check:
+            # This is now, unless the last try found only busy limit keys. Then it is a few
+            # milliseconds away, so that the loop does not spin until they are free.
+            next_at = min(next_at, self._limit_keys.next_at)
+        return next_at
 
     def step(self, now: float, *, may_claim: bool) -> None:
         batch = self._outcomes.next_batch(self._batch_size, now)

@@ -8,7 +8,7 @@ from jobs.store.claiming import ClaimRequest
 from jobs.store.connection import Connection
 from jobs.store.rows import JobRow
 
-BUSY_PAUSE = 0.005  # The seconds before another try, after one that achieved nothing.
+RETRY_DELAY = 0.005  # The seconds before another try, after one that achieved nothing.
 # A row that stays locked for so many seconds is locked by a caller, and not by another worker.
 LONG_LOCK = 0.2
 FORGET_LOCK_AFTER = 10.0
@@ -28,7 +28,7 @@ class LimitKeys:
         self.skipped: set[str] = set()
         self.next_at = 0.0
         self._db = db
-        self._locked_since: dict[str, float] = {}  # By the id of the job whose row was locked.
+        self._busy_since: dict[str, float] = {}  # By the id of the job whose row was locked.
 
     @property
     def need_check(self) -> bool:
@@ -47,17 +47,17 @@ class LimitKeys:
         for key in islice(to_check, limits.KEYS_AT_ONCE):
             slots_by_key[key] = int(spare_slots > 0)
             spare_slots -= 1
-        locked_since = {
-            id: since for id, since in self._locked_since.items() if now < since + FORGET_LOCK_AFTER
+        busy_since = {
+            id: since for id, since in self._busy_since.items() if now < since + FORGET_LOCK_AFTER
         }
-        long_locked = {id for id, since in locked_since.items() if now >= since + LONG_LOCK}
+        long_busy = {id for id, since in busy_since.items() if now >= since + LONG_LOCK}
         result = limits.claim_and_rebalance(
-            self._db, slots_by_key, request, long_locked_jobs=long_locked
+            self._db, slots_by_key, request, long_busy_jobs=long_busy
         )
-        self._locked_since = dict.fromkeys(result.locked_jobs, now) | locked_since
-        self.next_at = 0.0 if result.claimed or result.moved else now + BUSY_PAUSE
+        self._busy_since = dict.fromkeys(result.busy_jobs, now) | busy_since
+        self.next_at = 0.0 if result.claimed or result.moved else now + RETRY_DELAY
         self.freed -= slots_by_key.keys() - result.busy_keys
         skipped_before = self.skipped
         self.skipped = (skipped_before - slots_by_key.keys()) | result.full_keys | result.busy_keys
         no_longer_skipped = skipped_before - self.skipped
-        return result.claimed, bool(result.moved or result.locked_jobs or no_longer_skipped)
+        return result.claimed, bool(result.moved or result.busy_jobs or no_longer_skipped)

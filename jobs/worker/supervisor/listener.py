@@ -17,7 +17,7 @@ from jobs.store.worker_connection import DATABASE_ERRORS, WorkerConnection
 logger = logging.getLogger("jobs.worker")
 
 LISTEN = f"LISTEN {CHANNEL}"
-RECONNECT_PAUSE = 0.5
+RECONNECT_DELAY = 0.5
 
 
 class Listener:
@@ -102,5 +102,5 @@ class Listener:
         line = "Cannot listen for new jobs, so this worker finds them by polling for now. %s"
         logger.warning(line, one_line(error))
         if self._connection:
-            self._check_at = time.monotonic() + RECONNECT_PAUSE
+            self._check_at = time.monotonic() + RECONNECT_DELAY
         self.close()

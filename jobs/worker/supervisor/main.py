@@ -18,11 +18,12 @@ from jobs.store.metrics import QueueCounts
 from jobs.store.polling import WorkerPoll
 from jobs.store.worker_connection import DATABASE_ERRORS, WorkerConnection
 from jobs.store.workers import WorkerIdentity
-from jobs.worker.leader.thread import LeaderThread
+from jobs.worker.leader.loop import LeaderLoop
 from jobs.worker.supervisor.claimed_job import ClaimedJob
 from jobs.worker.supervisor.contact import DatabaseContact
 from jobs.worker.supervisor.dispatcher import Dispatcher
 from jobs.worker.supervisor.heartbeat import Heartbeat
+from jobs.worker.supervisor.leadership import Leadership
 from jobs.worker.supervisor.listener import Listener
 from jobs.worker.supervisor.outcome_buffer import OutcomeBuffer
 from jobs.worker.supervisor.pool import RunnerPool
@@ -34,8 +35,10 @@ from jobs.worker.supervisor.wakeup import Wakeup
 
 logger = logging.getLogger("jobs.worker")
 
-# While jobs run, the runners are checked this often. A timeout or a progress report can be so late.
-RUNNER_CHECK_INTERVAL = 0.05
+# A busy loop turns thousands of times a second. Only this often does it check the runners'
+# deadlines, write the jobs' progress, and see whether a burst is over. So each of those can be this
+# late.
+CHECK_INTERVAL = 0.05
 
 
 def run_worker(options: Options, queues: list[str] | None, *, burst: bool, verbosity: int) -> None:
@@ -81,11 +84,12 @@ class Supervisor:
         self._listener = Listener(
             selector, new_connection(), max(options.heartbeat_interval, 2), wakeup.on_notification
         )
-        self._leader = LeaderThread(
+        self._leader_loop = LeaderLoop(
             new_connection(), worker.id, options, partial(selector.call_soon, wakeup.on_change)
         )
+        self._leadership = Leadership(worker.id, self._leader_loop)
         self._shutdown = Shutdown(self._pool, options.drain_timeout, self._give_up_lead)
-        self._check_runners_at = 0.0
+        self._next_check_at = 0.0
         self._stop_requests_handled = 0
         self._exit_error: str | None = None
 
@@ -97,8 +101,8 @@ class Supervisor:
         with ExitStack() as on_exit:  # Its callbacks run from last to first.
             on_exit.callback(self._db.close)
             on_exit.callback(self._pool.close)
-            self._leader.start()
-            on_exit.callback(self._leader.stop)
+            self._leadership.start_thread()
+            on_exit.callback(self._leadership.stop_thread)
             on_exit.callback(self._listener.close)
             while not self._shutdown.is_done:
                 self._turn()
@@ -116,11 +120,13 @@ class Supervisor:
         while self._stop_requests_handled < signals.stop_requests:
             self._stop_requests_handled += 1
             self._shutdown.request(now)
-        if checks_runners := signals.take_child_exit() or now >= self._check_runners_at:
+        is_check_due = signals.take_child_exit() or now >= self._next_check_at
+        if is_check_due:
+            self._next_check_at = now + CHECK_INTERVAL
             self._check_runners(now)
         if now >= self._contact.retry_at:
             try:
-                self._talk_to_database(now, checks_runners=checks_runners)
+                self._talk_to_database(now, is_check_due=is_check_due)
             except DATABASE_ERRORS as error:
                 self._on_database_error(error)
         if self._shutdown.has_begun:
@@ -133,12 +139,11 @@ class Supervisor:
         talk_at = max(talk_at, self._contact.retry_at)
         # An idle worker has no deadline to watch, and sleeps until its next poll.
         if self._burst or stopping or self._pool.has_deadlines:
-            return min(talk_at, self._check_runners_at)
+            return min(talk_at, self._next_check_at)
         return talk_at
 
     def _check_runners(self, now: float) -> None:
-        self._check_runners_at = now + RUNNER_CHECK_INTERVAL
-        self._leader.check_alive()
+        self._leadership.check_thread()
         self._pool.check_runners(now)
         if self._shutdown.has_begun:
             return
@@ -151,7 +156,7 @@ class Supervisor:
             self._exit_error = "No runner can be started. The reasons are in the lines above."
             self._shutdown.request(now)
 
-    def _talk_to_database(self, now: float, *, checks_runners: bool) -> None:
+    def _talk_to_database(self, now: float, *, is_check_due: bool) -> None:
         stopping = self._shutdown.has_begun
         if now >= self._heartbeat.next_at:
             self._heartbeat.send(now, stopping=stopping)
@@ -159,7 +164,7 @@ class Supervisor:
             self._poll()
             self._listener.check(now)
         self._dispatcher.step(now, may_claim=not stopping)
-        if checks_runners:
+        if is_check_due:
             self._dispatcher.write_progress()
             if self._burst and self._has_run_out_of_work():
                 self._shutdown.finish_burst()
@@ -173,7 +178,7 @@ class Supervisor:
         if not poll.is_live:  # The worker can claim nothing until it has sent a heartbeat.
             self._heartbeat.make_due()
             self._wakeup.on_lost_contact()
-        self._leader.on_poll(poll, is_steady=self._contact.is_steady)
+        self._leadership.on_poll(poll, is_steady=self._contact.is_steady)
         if reconcile(self._db, poll, self._pool, self._outcomes):
             self._wakeup.wake()
         return poll
@@ -183,7 +188,7 @@ class Supervisor:
         self._heartbeat.make_due()
         self._wakeup.on_lost_contact()
         self._dispatcher.on_database_error()
-        self._leader.step_down()
+        self._leadership.step_down()
 
     def _on_job_ended(self, job: ClaimedJob) -> None:
         self._outcomes.add(job)
@@ -192,14 +197,15 @@ class Supervisor:
 
     def _give_up_lead(self) -> None:
         """The next heartbeat says that this worker is stopping, which makes another the leader."""
-        self._leader.step_down()
+        self._leadership.step_down()
         self._heartbeat.make_due()
 
     def _has_run_out_of_work(self) -> bool:
         """Return whether a burst may exit: nothing is left, even after the passes have run."""
         if self._pool.has_running_jobs or self._dispatcher.has_unfinished_work or self._sees_work():
             return False
-        self._leader.run_passes_now(should_abort=lambda: self._process.signals.stop_requests > 0)
+        signals = self._process.signals
+        self._leader_loop.run_passes_for_burst(should_abort=lambda: signals.stop_requests > 0)
         return not self._sees_work()
 
     def _sees_work(self) -> bool:

@@ -8,7 +8,7 @@ from jobs.store.rows import ClaimKey, Outcome
 from jobs.worker.supervisor.claimed_job import ClaimedJob
 
 MOST_RESULT_BYTES = 8 * 2**20  # A batch ends once its results are larger than this.
-LOCKED_PAUSE = 0.2  # The seconds before another try at a row that a caller had locked.
+LOCKED_RETRY_DELAY = 0.2  # The seconds before another try at a row that a caller had locked.
 
 
 class OutcomeBuffer:
@@ -22,24 +22,23 @@ class OutcomeBuffer:
     def __init__(self) -> None:
         self._ready: dict[ClaimKey, ClaimedJob] = {}
         self._put_off: dict[ClaimKey, ClaimedJob] = {}
-        self._retry_at = math.inf
+        self.retry_at = math.inf  # When the jobs that were put off are tried again.
 
     def __bool__(self) -> bool:
         return bool(self._ready or self._put_off)
 
     @property
-    def next_at(self) -> float:
-        """When there will be something to write."""
-        return 0.0 if self._ready else self._retry_at
+    def has_batch(self) -> bool:
+        return bool(self._ready)
 
     def add(self, job: ClaimedJob) -> None:
         if not job.stop.lost:
             self._ready[job.key] = job
 
     def next_batch(self, most: int, now: float) -> list[Outcome]:
-        if now >= self._retry_at:
+        if now >= self.retry_at:
             self._ready |= self._put_off
-            self._put_off, self._retry_at = {}, math.inf
+            self._put_off, self.retry_at = {}, math.inf
         batch, size = [], 0
         for job in islice(self._ready.values(), most):
             batch.append(job.outcome)
@@ -54,7 +53,7 @@ class OutcomeBuffer:
         for outcome in batch:
             if job := self._ready.pop((outcome["id"], outcome["claim"]), None):
                 self._put_off[job.key] = job
-                self._retry_at = min(self._retry_at, now + LOCKED_PAUSE)
+                self.retry_at = min(self.retry_at, now + LOCKED_RETRY_DELAY)
 
     def claim_keys(self) -> list[ClaimKey]:
         return [*self._ready, *self._put_off]

@@ -105,19 +105,17 @@ class RunnerHandle:
         if self.retiring and not self.jobs and self._exit_by == math.inf:
             self._process.hang_up()
             self._exit_by = now + stopping.KILL_AFTER
-        is_late = now >= self._exit_by or (not self.ready and now > self.idle_since + START_WITHIN)
         for job in self.jobs.values():
             if self.ready and now - job.began_at >= self._policy(job).timeout:
                 self.force_to_stop(job, "timeout")
             if job.stop.advance(now):
                 self._send_stop(job)
-            is_late |= job.stop.needs_kill(now)
-        if is_late and not self._was_killed:
-            verb = "stop" if self.ready else "start"
-            logger.warning(
-                "Runner %d did not %s in time, so it is killed.", self._process.pid, verb
-            )
-            self.kill()
+            if job.stop.needs_kill(now):
+                self._kill_because(f"job {job.row.id} did not stop in time ({job.stop.reason})")
+        if now >= self._exit_by:
+            self._kill_because("it did not exit in time")
+        if not self.ready and now > self.idle_since + START_WITHIN:
+            self._kill_because(f"it has not set Django up in {START_WITHIN:g} s")
 
     def kill(self) -> None:
         self._was_killed = self.retiring = True
@@ -134,23 +132,22 @@ class RunnerHandle:
         self._end([self._outcome_after_exit(job, how) for job in self.jobs.values()])
         return True
 
+    def _kill_because(self, why: str) -> None:
+        if not self._was_killed:
+            logger.warning("Runner %d is killed, because %s.", self._process.pid, why)
+            self.kill()
+
     def _outcome_after_exit(self, job: ClaimedJob, how: str) -> Outcome:
         if not self.ready:
             return outcomes.postponed(job.row)
         if job.stop.is_forced and (reason := job.stop.reason):
-            outcome = outcomes.stopped(job.row, reason, self._policy(job), None)
-            # Its next timeout would take the jobs beside it down again, unless it runs alone.
-            outcome["suspect"] |= reason == "timeout" and self._is_shared
-        elif self._was_killed:
+            return outcomes.killed(job.row, reason, self._policy(job), is_shared=self._is_shared)
+        if self._was_killed:
             why = "The process that it shared was killed to stop another job."
-            outcome = outcomes.interrupted(job.row, why)
-        elif self._is_shared:
-            # Any of the jobs may have caused this. None is charged, and each reruns alone.
-            outcome = outcomes.interrupted(job.row, f"The process that it shared died ({how}).")
-            outcome["suspect"] = True
-        else:
-            outcome = outcomes.abandoned(job.row, f"Its process died ({how}).", self._options)
-        return outcome
+            return outcomes.interrupted(job.row, why)
+        if self._is_shared:
+            return outcomes.shared_process_died(job.row, how)
+        return outcomes.abandoned(job.row, f"Its process died ({how}).", self._options)
 
     def _policy(self, job: ClaimedJob) -> AttemptPolicy:
         return self._policies.get(job.row.task, self._default_policy)
@@ -158,7 +155,7 @@ class RunnerHandle:
     def _send_stop(self, job: ClaimedJob) -> None:
         stop = job.stop
         assert stop.reason
-        throw = stop.phase is stopping.Phase.THROWN
+        throw = stop.phase is stopping.StopPhase.THROWN
         self._process.send(protocol.StopJob(*job.key, stop.reason, throw, stop.cancelled))
 
     def _on_message(self, message: protocol.Message) -> None:

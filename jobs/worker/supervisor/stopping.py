@@ -1,9 +1,10 @@
 """How the supervisor stops one running job.
 
-    RUNNING  --ask-->  ASKED  --force-->  FORCED  --after THROW_AFTER-->  THROWN
+    RUNNING  --ask-->  ASKED  --force-->  COUNTDOWN  --advance, after THROW_AFTER-->  THROWN
 
-`force` may also come first. If a job has not ended `KILL_AFTER` seconds after it was forced, its
-runner is killed.
+To *ask* only sets the job's `stop_requested`. To *force* does that too, and starts two timers: one
+for throwing an exception into the task, and one of `KILL_AFTER` seconds for killing its runner. The
+supervisor calls `advance` and `needs_kill` every 50 ms to see whether they have run out.
 """
 
 import math
@@ -23,12 +24,12 @@ THROW_AFTER: dict[StopReason, float] = {
 KILL_AFTER = 5.0
 
 
-class Phase(Enum):
+class StopPhase(Enum):
     """How far the stopping of a job has got."""
 
     RUNNING = auto()  # Nothing has asked it to stop.
     ASKED = auto()  # Its `stop_requested` is true, and it may take as long as it likes.
-    FORCED = auto()  # The same, but the clocks for the exception and the kill are running.
+    COUNTDOWN = auto()  # The same, but the timers for the exception and the kill are running.
     THROWN = auto()  # An exception has been thrown into the task, so that it unwinds.
 
 
@@ -40,7 +41,7 @@ class JobStop:
     """
 
     # Every job has one of these and few are ever stopped, so the defaults stand on the class.
-    phase = Phase.RUNNING
+    phase = StopPhase.RUNNING
     reason: StopReason | None = None  # Once the job is forced, this no longer changes.
     cancelled = False
     lost = False  # The job has been rescued from this worker, so its outcome is dropped.
@@ -49,14 +50,14 @@ class JobStop:
 
     @property
     def is_forced(self) -> bool:
-        return self.phase in (Phase.FORCED, Phase.THROWN)
+        return self.phase in (StopPhase.COUNTDOWN, StopPhase.THROWN)
 
     def ask(self, reason: StopReason) -> bool:
         self.cancelled |= reason == "cancel"
         self.lost |= reason == "lost"
         if self.is_forced:
             return False
-        self.phase, self.reason = Phase.ASKED, reason
+        self.phase, self.reason = StopPhase.ASKED, reason
         return True
 
     def force(self, reason: StopReason, now: float, kill_after: float = KILL_AFTER) -> bool:
@@ -64,13 +65,13 @@ class JobStop:
         self._kill_at = min(self._kill_at, now + kill_after)
         if not self.ask(reason):
             return False
-        self.phase, self._throw_at = Phase.FORCED, now + THROW_AFTER[reason]
+        self.phase, self._throw_at = StopPhase.COUNTDOWN, now + THROW_AFTER[reason]
         return True
 
     def advance(self, now: float) -> bool:
-        if self.phase is not Phase.FORCED or now < self._throw_at:
+        if self.phase is not StopPhase.COUNTDOWN or now < self._throw_at:
             return False
-        self.phase = Phase.THROWN
+        self.phase = StopPhase.THROWN
         return True
 
     def needs_kill(self, now: float) -> bool:

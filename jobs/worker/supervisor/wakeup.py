@@ -9,7 +9,11 @@ again until something gives it a reason:
                 a notification, a poll that sees an available job,
                 or a change that this worker made itself
 
-A missed reason costs only time, because the poll comes every `POLL_INTERVAL` regardless.
+A missed reason costs only time, because a poll will see the job.
+
+The worker polls at least once a second. `POLL_INTERVAL` says how often a poll also counts as a look
+for jobs. So a shorter interval adds polls, and a longer one makes an idle worker ignore the
+available jobs that the polls in between see.
 """
 
 from enum import Enum, auto
@@ -22,7 +26,7 @@ LONGEST_POLL_GAP = 1.0
 SHORTEST_POLL_GAP = 0.05  # It polls no more often than this, however many notifications come.
 
 
-class Phase(Enum):
+class WakePhase(Enum):
     """Whether the worker claims when it has a free slot."""
 
     LOOKING = auto()  # There may be available jobs, so it does.
@@ -37,19 +41,19 @@ class Wakeup:
     """
 
     def __init__(self, queues: list[str] | None, poll_interval: float) -> None:
-        self.phase = Phase.LOOKING
+        self.phase = WakePhase.LOOKING
         self.poll_at = 0.0
         self._queues, self._poll_interval = queues, poll_interval
         self._polled_at = 0.0
-        self._heed_poll_at = 0.0  # From then on, a poll that sees a job wakes the worker.
+        self._next_look_at = 0.0  # From then on, a poll that sees a job wakes the worker.
 
     @property
     def should_claim(self) -> bool:
-        return self.phase is Phase.LOOKING
+        return self.phase is WakePhase.LOOKING
 
     def wake(self) -> None:
         """A job may have become available."""
-        self.phase = Phase.LOOKING
+        self.phase = WakePhase.LOOKING
 
     def on_change(self) -> None:
         """Jobs have changed in a way that may also give the leader a new time to wait for."""
@@ -66,19 +70,19 @@ class Wakeup:
         """Take note of a claim: its free slots, the jobs whose turn it was, and those it got."""
         if slots:
             emptied_queues = candidates < slots and claimed == candidates
-            self.phase = Phase.IDLE if emptied_queues else Phase.LOOKING
+            self.phase = WakePhase.IDLE if emptied_queues else WakePhase.LOOKING
 
     def on_poll(self, now: float, *, has_available_jobs: bool) -> None:
         self._polled_at = now
-        if now >= self._heed_poll_at:
-            self._heed_poll_at = now + self._poll_interval
+        if now >= self._next_look_at:
+            self._next_look_at = now + self._poll_interval
             if has_available_jobs:
                 self.wake()
-        self.poll_at = min(now + LONGEST_POLL_GAP, self._heed_poll_at)
+        self.poll_at = min(now + LONGEST_POLL_GAP, self._next_look_at)
 
     def on_lost_contact(self) -> None:
         """The worker was cut off or stale, so it may have missed jobs. The next poll will tell."""
-        self._heed_poll_at = 0.0
+        self._next_look_at = 0.0
         self._poll_soon()
 
     def _poll_soon(self) -> None:

@@ -57,7 +57,7 @@ def test_the_rescuer_waits_for_steady_contact_even_if_a_worker_looks_stale():
     rescuer = TimedPass(Rescuer(None, Options()))
     poll = WorkerPoll(**dict.fromkeys(WorkerPoll._fields) | {"now": 5, "has_abandoned_jobs": True})
     for is_steady, next_at in [(False, math.inf), (True, 0), (False, math.inf)]:
-        rescuer.on_poll(PollNews(poll, is_steady, received_at=0))
+        rescuer.on_poll(PollNews(poll, is_steady, received_at=0, leading_since=0))
         assert rescuer.next_at == next_at
 
 

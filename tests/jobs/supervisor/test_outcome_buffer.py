@@ -33,13 +33,13 @@ def test_an_outcome_is_offered_again_until_it_is_known_to_be_written():
     buffer = buffer_of(ended_job("a"), ended_job("b"))
     assert ids(buffer.next_batch(1, now=0)) == ids(buffer.next_batch(1, now=0)) == ["a"]
     buffer.pop_written(("a", 1)), buffer.pop_written(("b", 1))
-    assert (bool(buffer), buffer.next_at) == (False, math.inf)
+    assert (bool(buffer), buffer.retry_at) == (False, math.inf)
 
 
 def test_an_outcome_whose_row_was_locked_is_put_off_and_holds_up_no_other():
     buffer = buffer_of(ended_job("locked"))
     buffer.put_off_unwritten(buffer.next_batch(10, now=0), now=0)
-    assert (bool(buffer), buffer.next_at) == (True, 0.2)
+    assert (bool(buffer), buffer.retry_at) == (True, 0.2)
     buffer.add(ended_job("other"))
     assert ids(buffer.next_batch(10, now=0.1)) == ["other"]
     assert ids(buffer.next_batch(10, now=0.2)) == ["other", "locked"]

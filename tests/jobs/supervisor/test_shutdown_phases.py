@@ -2,7 +2,7 @@
 
 import pytest
 
-from jobs.worker.supervisor.shutdown import Phase, Shutdown
+from jobs.worker.supervisor.shutdown import Shutdown, ShutdownPhase
 from tests.jobs.supervisor.rows import job_row
 
 DRAIN_TIMEOUT = 15
@@ -37,14 +37,14 @@ def worker(stage):
 
 def test_an_idle_worker_keeps_running_until_it_is_told_to_stop(worker):
     worker.process.complete("job")
-    assert worker.phase(at=1000) is Phase.RUNNING
+    assert worker.phase(at=1000) is ShutdownPhase.RUNNING
     worker.signal(at=1001)
-    assert worker.phase(at=1001) is Phase.DONE
+    assert worker.phase(at=1001) is ShutdownPhase.DONE
 
 
 def test_the_drain_gives_up_the_lead_and_only_asks_jobs_to_stop(worker):
     worker.signal(at=0)
-    assert worker.phase(at=DRAIN_TIMEOUT - 0.1) is Phase.DRAINING
+    assert worker.phase(at=DRAIN_TIMEOUT - 0.1) is ShutdownPhase.DRAINING
     assert worker.process.stops == [("job", "shutdown", False)]
     assert worker.times_lead_given_up == 1
 
@@ -52,26 +52,26 @@ def test_the_drain_gives_up_the_lead_and_only_asks_jobs_to_stop(worker):
 def test_the_drain_ends_once_the_last_outcome_is_written(worker):
     worker.signal(at=0)
     worker.process.complete("job")
-    assert worker.phase(at=1, unwritten=True) is Phase.DRAINING
-    assert worker.phase(at=2) is Phase.DONE
+    assert worker.phase(at=1, unwritten=True) is ShutdownPhase.DRAINING
+    assert worker.phase(at=2) is ShutdownPhase.DONE
 
 
 def test_after_the_drain_a_job_gets_an_exception_and_five_seconds_later_a_kill(worker):
     worker.signal(at=0)
-    assert worker.phase(at=15) is Phase.CUTTING_OFF
+    assert worker.phase(at=15) is ShutdownPhase.CUTTING_OFF
     assert worker.process.stops[-1] == ("job", "shutdown", True)
     worker.phase(at=19.9)
     assert not worker.process.killed
     worker.phase(at=20)
     outcome = worker.stage.ended["job"]
     assert (outcome["state"], outcome["ending"]) == ("available", "interrupted")
-    assert worker.phase(at=20) is Phase.DONE
+    assert worker.phase(at=20) is ShutdownPhase.DONE
 
 
 def test_a_second_signal_cuts_jobs_off_at_once_and_kills_after_a_second(worker):
     worker.signal(at=0)
     worker.signal(at=3)
-    assert worker.phase(at=3.9) is Phase.CUTTING_OFF
+    assert worker.phase(at=3.9) is ShutdownPhase.CUTTING_OFF
     assert (worker.process.stops[-1], worker.process.killed) == (("job", "shutdown", True), False)
     worker.phase(at=4)
     assert (worker.process.killed, worker.times_lead_given_up) == (True, 1)
@@ -80,11 +80,11 @@ def test_a_second_signal_cuts_jobs_off_at_once_and_kills_after_a_second(worker):
 def test_a_database_that_is_away_delays_the_exit_until_two_seconds_after_the_kill(worker):
     worker.signal(at=0)
     for now in (15, 20, 21.9):
-        assert worker.phase(at=now, unwritten=True) is Phase.CUTTING_OFF
-    assert worker.phase(at=22, unwritten=True) is Phase.DONE
+        assert worker.phase(at=now, unwritten=True) is ShutdownPhase.CUTTING_OFF
+    assert worker.phase(at=22, unwritten=True) is ShutdownPhase.DONE
 
 
 def test_a_signal_after_the_end_of_a_burst_changes_nothing(worker):
     worker.shutdown.finish_burst()
     worker.signal(at=0)
-    assert (worker.shutdown.phase, worker.process.stops) == (Phase.DONE, [])
+    assert (worker.shutdown.phase, worker.process.stops) == (ShutdownPhase.DONE, [])

@@ -3,7 +3,7 @@
 import pytest
 
 from jobs.worker import protocol
-from jobs.worker.supervisor.stopping import JobStop, Phase
+from jobs.worker.supervisor.stopping import JobStop, StopPhase
 from tests.jobs.supervisor.rows import job_row
 
 
@@ -20,7 +20,7 @@ def cancel(stage, id):
 def test_a_job_that_is_only_asked_is_never_thrown_at_or_killed():
     stop = JobStop()
     assert stop.ask("shutdown")
-    assert (stop.advance(1e9), stop.needs_kill(1e9), stop.phase) == (False, False, Phase.ASKED)
+    assert (stop.advance(1e9), stop.needs_kill(1e9), stop.phase) == (False, False, StopPhase.ASKED)
 
 
 @pytest.mark.parametrize(
@@ -31,7 +31,7 @@ def test_a_forced_job_gets_one_exception_and_is_killed_after_five_seconds(reason
     assert stop.force(reason, now=100)
     assert not stop.advance(100 + throw_after - 0.01)
     assert stop.advance(100 + throw_after)
-    assert (stop.phase, stop.advance(104)) == (Phase.THROWN, False)
+    assert (stop.phase, stop.advance(104)) == (StopPhase.THROWN, False)
     assert (stop.needs_kill(104.9), stop.needs_kill(105)) == (False, True)
 
 
