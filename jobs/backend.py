@@ -9,19 +9,19 @@ from jobs.attempt import results
 from jobs.definition import registry
 from jobs.definition.queue_names import check_queue_name
 from jobs.definition.tasks_api import (
-    BaseTaskBackend,
     InvalidTask,
     Task,
     TaskResult,
     TaskResultDoesNotExist,
 )
 from jobs.enqueuing import pipeline
+from jobs.enqueuing.base_backend import BaseQueueBackend
 from jobs.enqueuing.new_job import NewJob
 from jobs.store.connection import CallerConnection
 from jobs.store.payload import encode_arguments
 
 
-class PostgresBackend(BaseTaskBackend):
+class PostgresBackend(BaseQueueBackend):
     """Stores jobs in the project's database. Django makes one instance for each thread."""
 
     supports_async_task = True
@@ -47,7 +47,7 @@ class PostgresBackend(BaseTaskBackend):
         self, task: Task[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]
     ) -> TaskResult[Any, Any]:
         job = NewJob(task, encode_arguments(tuple(args), dict(kwargs)))
-        return pipeline.enqueue(CallerConnection(), self, [job]).results[0]
+        return pipeline.enqueue(self.caller_connection(), self, [job]).results[0]
 
     def get_result(self, result_id: str) -> TaskResult[Any, Any]:
         if job_id := results.parse_job_id(result_id):

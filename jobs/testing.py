@@ -40,7 +40,7 @@ def run_jobs(
 
     Returns their results in the order in which they ran. Limits and timeouts are not applied.
     """
-    db, options = CallerConnection(), current_options()
+    db, options = CallerConnection(notifies=False), current_options()
     backend_class = type(task_backends[backend_alias()])
     # Due jobs are picked where they stand, without being made available first. Otherwise the state
     # of a job that has just failed would depend on how long the remaining jobs take.

@@ -13,8 +13,10 @@ from django.template.defaultfilters import filesizeformat
 from django.utils.translation import gettext as _
 
 from jobs.admin.permissions import can_see_secrets
+from jobs.attempt.policy import AttemptPolicy
 from jobs.conf.options import current_options
 from jobs.definition import registry
+from jobs.definition.options import NO_OPTIONS
 from jobs.masking import Mask, NoMask
 from jobs.masking.arguments import NamedArguments, name_arguments
 from jobs.models import Job
@@ -68,8 +70,10 @@ class Viewer:
     def max_attempts(self, task_path: str) -> int:
         if task_path not in self._max_attempts:
             task = registry.find(task_path)
-            task_limit = registry.options_of(task).max_attempts if task else None
-            self._max_attempts[task_path] = task_limit or current_options().max_attempts
+            options = registry.options_of(task) if task else NO_OPTIONS
+            self._max_attempts[task_path] = AttemptPolicy.of(
+                options, current_options()
+            ).max_attempts
         return self._max_attempts[task_path]
 
 

@@ -1,7 +1,10 @@
 """Which of the project's databases holds the queue, and how a worker connects to databases."""
 
+from contextlib import suppress
+
 from django.apps import apps
 from django.conf import settings
+from django.core.exceptions import ImproperlyConfigured
 from django.db import connections, router
 
 # These make a connection to a vanished server fail within about 25 seconds, where the system's
@@ -28,7 +31,8 @@ def configure_worker_databases() -> None:
     for wrapper in connections.all(initialized_only=True):
         wrapper.close()
         if hasattr(wrapper, "close_pool"):
-            wrapper.close_pool()
+            with suppress(ImproperlyConfigured):  # Then no pool can have been opened.
+                wrapper.close_pool()
     for database in settings.DATABASES.values():
         if "pool" in database.get("OPTIONS", {}) or "postg" in database.get("ENGINE", ""):
             database["OPTIONS"] = {

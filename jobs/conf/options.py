@@ -3,13 +3,10 @@
 import difflib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields
-from functools import cache
 from typing import Any
 
 from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
-from django.core.signals import setting_changed
-from django.dispatch import receiver
 from django.utils.module_loading import import_string
 
 from jobs.conf.values import count, flag, period
@@ -72,15 +69,14 @@ def read_options(given: object) -> tuple[Options, list[str]]:
     return options, faults
 
 
-@cache
-def backend_aliases() -> tuple[str, ...]:
+def backend_aliases() -> list[str]:
     """Return the aliases in `TASKS` that use this backend, or a subclass of it."""
     backend = import_string(BACKEND)
-    return tuple(
+    return [
         alias
         for alias, config in getattr(settings, "TASKS", {}).items()
         if issubclass(import_string(config["BACKEND"]), backend)
-    )
+    ]
 
 
 def backend_alias() -> str:
@@ -89,17 +85,8 @@ def backend_alias() -> str:
     raise ImproperlyConfigured(f'No entry of the TASKS setting has "BACKEND": "{BACKEND}".')
 
 
-@cache
 def current_options() -> Options:
     """Return the project's options, or the defaults if `TASKS` names only other backends."""
     for alias in backend_aliases():
         return read_options(settings.TASKS[alias].get("OPTIONS", {}))[0]
     return Options()
-
-
-@receiver(setting_changed)
-def _forget_cached_settings(setting: str, **kwargs: object) -> None:
-    """Every enqueue needs the options, so they are cached until a test overrides `TASKS`."""
-    if setting == "TASKS":
-        backend_aliases.cache_clear()
-        current_options.cache_clear()

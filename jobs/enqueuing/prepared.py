@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from typing import Any, Generic, ParamSpec, Self, TypeVar
 
 from jobs.attempt.results import parse_job_id
-from jobs.conf.options import backend_aliases
-from jobs.definition.tasks_api import Task, TaskResult
+from jobs.definition.tasks_api import Task, TaskResult, task_backends
 from jobs.enqueuing import pipeline
+from jobs.enqueuing.base_backend import BaseQueueBackend
 from jobs.enqueuing.new_job import NewJob
 from jobs.exceptions import UnstorableValue
 from jobs.store import reading
@@ -99,20 +99,21 @@ def enqueue_many(prepared: Iterable[Prepared[Any]]) -> list[TaskResult[Any, Any]
 
     # A task may use another backend, such as the immediate one in tests. Those tasks are checked
     # first and enqueued last, because another backend cannot take a job back.
-    our_aliases = backend_aliases()
-    elsewhere = [job for job in new if job._task.backend not in our_aliases]
+    aliases = dict.fromkeys(job._task.backend for job in new)
+    backends = {alias: task_backends[alias] for alias in aliases}
+    ours = {alias: each for alias, each in backends.items() if isinstance(each, BaseQueueBackend)}
+    elsewhere = [job for job in new if job._task.backend not in ours]
     for job in elsewhere:
-        job._task.get_backend().validate_task(job._task)
-    for alias in our_aliases:
-        if ours := [job for job in new if job._task.backend == alias]:
-            _enqueue(ours)
+        backends[job._task.backend].validate_task(job._task)
+    for alias, backend in ours.items():
+        _enqueue(backend, [job for job in new if job._task.backend == alias])
     for job in elsewhere:
         args, kwargs = decode(job._encoded_arguments())
         job._result = job._task.enqueue(*args, **kwargs)
     return [job._result for job in given if job._result]
 
 
-def _enqueue(prepared: list[Prepared[Any]]) -> None:
+def _enqueue(backend: BaseQueueBackend, prepared: list[Prepared[Any]]) -> None:
     """Put the jobs through the pipeline, and give each its result."""
     new_jobs = {job: NewJob(job._task, job._encoded_arguments()) for job in prepared}
 
@@ -126,9 +127,10 @@ def _enqueue(prepared: list[Prepared[Any]]) -> None:
         if job._upstream:
             new_jobs[job].upstream = [(id_of(other), always) for other, always in job._upstream]
 
-    db, commit = CallerConnection(), _CommitWatcher()
-    enqueued = pipeline.enqueue(db, prepared[0]._task.get_backend(), list(new_jobs.values()))
+    db, commit = backend.caller_connection(), _CommitWatcher()
+    # It goes ahead of any hooks that signal receivers add, because one that raises skips the rest.
     db.on_commit(commit)
+    enqueued = pipeline.enqueue(db, backend, list(new_jobs.values()))
     for job, result in zip(prepared, enqueued.results, strict=True):
         job._result, job._commit = result, commit
 

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
-from jobs.conf.options import backend_aliases
 from jobs.definition.tasks_api import Task, TaskResult
 from jobs.enqueuing import pipeline
+from jobs.enqueuing.base_backend import BaseQueueBackend
 from jobs.enqueuing.new_job import NewJob
-from jobs.store.connection import CallerConnection
 from jobs.store.payload import encode_arguments
 
 
@@ -19,7 +18,8 @@ def enqueue_scoped(
 
     Without a scope, one caller could be handed another caller's job, and read its result.
     """
-    if task.backend not in backend_aliases():
+    backend = task.get_backend()
+    if not isinstance(backend, BaseQueueBackend):
         return task.enqueue(*args, **kwargs)
     job = NewJob(task, encode_arguments(args, kwargs), scope)
-    return pipeline.enqueue(CallerConnection(), task.get_backend(), [job]).results[0]
+    return pipeline.enqueue(backend.caller_connection(), backend, [job]).results[0]

@@ -7,9 +7,9 @@ on a worker's own connection. Three rules hold for all of them.
    keep that row locked for a long time. It skips the row, and the worker tries again later.
 2. The database's clock decides what is due and what is stale, because hosts' clocks differ. Times
    travel between Python and SQL as seconds since the epoch.
-3. A worker plans each statement once, perhaps while the table is empty, and that plan must still be
-   fast when the table holds millions of rows. So a worker turns sequential scans off, and the SQL
-   uses three odd spellings that leave the planner no bad choice:
+3. A worker plans its frequent statements once, perhaps while the table is empty, and those plans
+   must still be fast when the table holds millions of rows. So a worker turns sequential scans off,
+   and the SQL uses three odd spellings that leave the planner no bad choice:
 
    - `job.id = ANY(ARRAY[other.id])` means `job.id = other.id`, but can only be answered by looking
      up the primary key. The plain join could also be answered by reading a whole index.

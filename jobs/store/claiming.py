@@ -19,11 +19,13 @@ from jobs.store.finishing import WRITE_COMPLETIONS, WRITE_OUTCOMES, WRITTEN_OUTC
 from jobs.store.payload import dumps
 from jobs.store.queues import OPEN_QUEUES
 from jobs.store.rows import JOB_ROW, JobRow, Outcome
+from jobs.store.workers import IS_LIVE
+
+# The order in which jobs start. The indexes jobs_job_available and jobs_job_key_order have it too.
+START_ORDER = "priority DESC, run_at, id"
 
 # A stale worker must not claim, because the rescuer would take its jobs away while they run.
-WORKER_IS_LIVE = """
-    EXISTS (SELECT FROM jobs_worker WHERE id = %(worker)s AND expires_at > statement_timestamp())
-"""
+WORKER_IS_LIVE = f"EXISTS (SELECT FROM jobs_worker WHERE id = %(worker)s AND {IS_LIVE})"
 
 # The unique key is cleared, because a job that has started may miss a change that is made after
 # that. A duplicate must therefore become a new job.
@@ -44,11 +46,11 @@ CLAIM = f"""
             WHERE state = 'available' AND queue = open_queue.queue
                 AND (%(accepts_suspect)s OR NOT suspect)
                 AND (limit_key = ANY(%(skipped_keys)s::text[])) IS NOT TRUE
-            ORDER BY priority DESC, run_at, id LIMIT %(slots)s
+            ORDER BY {START_ORDER} LIMIT %(slots)s
             FOR NO KEY UPDATE SKIP LOCKED
         ) AS offered
         WHERE {WORKER_IS_LIVE}
-        ORDER BY priority DESC, run_at, id LIMIT %(slots)s
+        ORDER BY {START_ORDER} LIMIT %(slots)s
     ),
     -- The candidates are claimed, with two exceptions. A job under a limit can only be claimed
     -- under its key's lock, which `limits` does next. And a worker runs one suspect at a time.

@@ -24,7 +24,9 @@ def run_all_batches(batches: Iterator[int]) -> None:
 class Connection(Protocol):
     """What the store's functions take: a `CallerConnection` or a `WorkerConnection`."""
 
-    notifies: bool  # Whether changes made on it are announced to workers with NOTIFY.
+    @property
+    def notifies(self) -> bool:
+        """Whether changes made on this connection are announced to workers with NOTIFY."""
 
     def query(self, sql: str, params: Mapping[str, Any] | None = None) -> Rows:
         """Run one statement, whose parameters are written `%(name)s`, and return its rows."""
@@ -39,9 +41,14 @@ class CallerConnection:
     This is what makes an enqueue or a cancel commit and roll back with the caller's own writes.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, *, notifies: bool | None = None) -> None:
         self.wrapper = connections[queue_alias()]
-        self.notifies = current_options().notify
+        self._notifies = notifies
+
+    @property
+    def notifies(self) -> bool:
+        """Unless it was given, the option `NOTIFY` decides. Code that only reads never asks."""
+        return current_options().notify if self._notifies is None else self._notifies
 
     def query(self, sql: str, params: Mapping[str, Any] | None = None) -> Rows:
         with self.wrapper.cursor() as cursor:

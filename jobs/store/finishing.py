@@ -6,11 +6,12 @@ up with an outcome. The job's token has changed, so the late outcome matches no 
 """
 
 from collections.abc import Sequence
+from typing import get_type_hints
 
 from jobs.store.connection import Connection
 from jobs.store.payload import dumps
-from jobs.store.rows import Outcome
-from jobs.store.states import state_after_cancel
+from jobs.store.rows import Outcome, OutcomeColumns
+from jobs.store.states import FINISHED_SQL, state_after_cancel
 
 # The job's id, its claim token, the state that it is now in, and whether other jobs depend on it.
 WrittenOutcome = tuple[str, int, str, bool | None]
@@ -25,6 +26,11 @@ FENCE = """
     ) AS running
 """
 
+_SQL_TYPES = {str: "text", int: "bigint", float: "float8", bool: "bool"}
+_COLUMNS = get_type_hints(OutcomeColumns)
+COLUMN_DEFINITIONS = ", ".join(f"{name} {_SQL_TYPES[hint]}" for name, hint in _COLUMNS.items())
+SET_GIVEN_COLUMNS = ", ".join(f"{name} = coalesce(outcome.{name}, job.{name})" for name in _COLUMNS)
+
 WRITE_OUTCOMES = f"""
     -- The outcomes that pass the fence. Only now, under the lock, is it certain whether the job was
     -- cancelled while it ran.
@@ -35,26 +41,20 @@ WRITE_OUTCOMES = f"""
             ending IN ('snoozed', 'not_started') IS TRUE AS is_taken_back
         FROM json_to_recordset(%(outcomes)s::json) AS given (
             id uuid, claim bigint, state text, state_if_cancelled text, ending text, result text,
-            delay float8, suspect bool, progress text,
-            error_type text, error_message text, error_place text, traceback text
+            delay float8, suspect bool, traceback text, {COLUMN_DEFINITIONS}
         ), {FENCE}
     ),
     -- Each job leaves `running`. The claim counted an attempt, which some endings take back.
     finished AS (
         UPDATE jobs_job AS job SET
             state = next_state, claim = NULL, result = outcome.result,
-            finished_at = CASE
-                WHEN next_state IN ('completed', 'failed', 'cancelled') THEN statement_timestamp()
-            END,
+            finished_at = CASE WHEN next_state IN {FINISHED_SQL} THEN statement_timestamp() END,
             run_at = coalesce(statement_timestamp() + delay * interval '1 second', job.run_at),
             attempt = job.attempt - is_taken_back::int,
             failures = job.failures + (ending IN ('failed', 'timed_out') IS TRUE)::int,
             abandons = job.abandons + (ending IS NOT DISTINCT FROM 'abandoned')::int,
             suspect = outcome.suspect IS TRUE,
-            progress = coalesce(outcome.progress, job.progress),
-            error_type = coalesce(outcome.error_type, job.error_type),
-            error_message = coalesce(outcome.error_message, job.error_message),
-            error_place = coalesce(outcome.error_place, job.error_place)
+            {SET_GIVEN_COLUMNS}
         FROM outcome WHERE job.id = ANY(ARRAY[outcome.id])
     ),
     -- An attempt that counts and did not complete is kept, with its traceback.
@@ -86,6 +86,8 @@ WRITE_COMPLETIONS = f"""
     )
 """
 
+_KEYS_OF_COMPLETION = {"id", "claim", "state", "result"}
+
 # This follows either of the two, and gives a `WrittenOutcome` for each row that they wrote.
 WRITTEN_OUTCOMES = """
     SELECT json_agg(json_build_array(
@@ -111,7 +113,7 @@ WRITE_PROGRESS = f"""
 
 def are_plain_completions(outcomes: Sequence[Outcome]) -> bool:
     """Return whether WRITE_COMPLETIONS can write all that these outcomes say."""
-    return not any("ending" in outcome or "progress" in outcome for outcome in outcomes)
+    return all(outcome.keys() <= _KEYS_OF_COMPLETION for outcome in outcomes)
 
 
 def encode_outcomes(outcomes: Sequence[Outcome]) -> str:

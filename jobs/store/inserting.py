@@ -1,7 +1,7 @@
 """Inserting new jobs.
 
-The statements are built from the model and name only the columns that the rows set, so a job pays
-nothing for the columns of features that it does not use.
+The statements are built from the model and from the columns that the rows set, so a job pays
+nothing for a column that belongs to a feature which it does not use.
 """
 
 from collections.abc import Iterator

@@ -23,7 +23,7 @@ from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 from jobs.store import notify
-from jobs.store.claiming import MARK_RUNNING, WORKER_IS_LIVE, ClaimRequest
+from jobs.store.claiming import MARK_RUNNING, START_ORDER, WORKER_IS_LIVE, ClaimRequest
 from jobs.store.connection import BATCH, Connection
 from jobs.store.rows import JOB_ROW, JobRow
 
@@ -79,12 +79,12 @@ def _claim_sql(locking: str) -> str:
         -- slots at the front of the queue, since an older job of the key may be `waiting`.
         next_job AS MATERIALIZED (
             SELECT first.*, name, running, recent_starts,
-                row_number() OVER (PARTITION BY name ORDER BY priority DESC, run_at, id) AS place
+                row_number() OVER (PARTITION BY name ORDER BY {START_ORDER}) AS place
             FROM key, LATERAL (
                 SELECT id, priority, run_at, suspect, max_running, rate_count FROM jobs_job
                 WHERE {IS_READY_JOB_OF_KEY} AND (queue = ANY(%(queues)s::text[])) IS NOT FALSE
                     AND (%(accepts_suspect)s OR NOT suspect)
-                ORDER BY priority DESC, run_at, id LIMIT slots {locking}
+                ORDER BY {START_ORDER} LIMIT slots {locking}
             ) AS first
             WHERE {WORKER_IS_LIVE}
         ),
@@ -132,7 +132,7 @@ REBALANCE = f"""
         SELECT name, {ROOM} AS room
         FROM key, LATERAL (
             SELECT max_running, rate_count FROM jobs_job WHERE {IS_READY_JOB_OF_KEY}
-            ORDER BY priority DESC, run_at, id LIMIT 1
+            ORDER BY {START_ORDER} LIMIT 1
         ) AS first
     ),
     -- A batch of the available jobs of keys without room.
@@ -148,7 +148,7 @@ REBALANCE = f"""
     to_available AS MATERIALIZED (
         SELECT id FROM capacity AS key, LATERAL (
             SELECT id, state FROM jobs_job WHERE {IS_READY_JOB_OF_KEY}
-            ORDER BY priority DESC, run_at, id
+            ORDER BY {START_ORDER}
             LIMIT least(greatest(room, 0), {MOST_RETURNED_AT_ONCE})
             FOR NO KEY UPDATE SKIP LOCKED
         ) AS first

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from jobs.store.claiming import WORKER_IS_LIVE
 from jobs.store.connection import Connection
 from jobs.store.queues import OPEN_QUEUES
-from jobs.store.workers import LEADER, WorkerIdentity
+from jobs.store.workers import IS_LIVE, LEADER, WorkerIdentity
 
 
 class WorkerPoll(NamedTuple):
@@ -61,7 +61,7 @@ POLL = f"""
             SELECT FROM jobs_worker AS stale, LATERAL (
                 SELECT FROM jobs_job WHERE state = 'running' AND worker = stale.id LIMIT 1
             ) AS abandoned
-            WHERE expires_at <= statement_timestamp()
+            WHERE NOT ({IS_LIVE})
         ),
         -- Whether an operator has pressed "Run now" on a schedule.
         EXISTS (SELECT FROM jobs_schedule WHERE run_requested)

@@ -1,8 +1,11 @@
 """The shapes in which jobs enter and leave the store.
 
-A job's columns are declared in `jobs.models.Job`. To write a new column at enqueue, set its name in
-the row that `jobs.enqueuing.rows` builds. To read it in a worker or a result, add it to `JobRow`.
-The SQL for both follows from those.
+A job's columns are declared in `jobs.models.Job`, and the SQL that writes and reads them is
+derived. A new column needs no SQL of its own:
+
+- To write it at enqueue, set it in the row that `jobs.enqueuing.rows` builds.
+- To write it when an attempt ends, add it to `OutcomeColumns`.
+- To read it in a worker or a result, add it to `JobRow`.
 """
 
 from typing import Any, NamedTuple, NewType, Required, TypedDict, get_args, get_type_hints
@@ -66,7 +69,16 @@ JOB_ROW = "json_build_array({})".format(
 )
 
 
-class Outcome(TypedDict, total=False):
+class OutcomeColumns(TypedDict, total=False):
+    """The columns of a job that an outcome may set. One that it leaves out stays as it is."""
+
+    progress: str
+    error_type: str
+    error_message: str
+    error_place: str
+
+
+class Outcome(OutcomeColumns, total=False):
     """How one attempt ended, and what is to become of its job. `jobs.attempt.outcomes` makes these.
 
     It is a plain dict, so that it goes from the runner to the database without being converted.
@@ -81,8 +93,4 @@ class Outcome(TypedDict, total=False):
     result: str
     delay: float  # Seconds until the next try. Without it, the job keeps its place in the queue.
     suspect: bool
-    progress: str
-    error_type: str
-    error_message: str
-    error_place: str
     traceback: str

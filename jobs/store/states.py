@@ -18,6 +18,7 @@ class State(TextChoices):
 
 
 FINISHED = ("completed", "failed", "cancelled")
+FINISHED_SQL = str(FINISHED)  # Python writes this tuple just as SQL writes a list for IN.
 
 
 class Ending(TextChoices):

@@ -17,7 +17,8 @@ from jobs.store.connection import Rows
 
 DATABASE_ERRORS = (psycopg.Error, django_db.Error)
 
-# Each statement is planned once and then only walks indexes. See the third rule of `jobs.store`.
+# These make a plan walk indexes, even one that is made once and kept. See the third rule of
+# `jobs.store`.
 PLANNER_SETTINGS = {
     "enable_seqscan": "off",
     # A plain index scan marks the dead entries that it passes, so the next scan skips them.

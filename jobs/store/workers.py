@@ -10,11 +10,13 @@ from jobs.store.connection import BATCH, Connection
 from jobs.store.payload import dumps
 from jobs.store.rows import JOB_ROW, JobRow
 
+IS_LIVE = "expires_at > statement_timestamp()"
+
 # There is no election to win or lose. The leader is the oldest live worker that is not stopping, so
 # this names exactly one whenever there is any. Workers ask once a second, so for that long two of
 # them may both believe that they lead. Every maintenance pass allows for that.
-LEADER = """
-    SELECT id FROM jobs_worker WHERE expires_at > statement_timestamp() AND NOT stopping
+LEADER = f"""
+    SELECT id FROM jobs_worker WHERE {IS_LIVE} AND NOT stopping
     ORDER BY started_at, id LIMIT 1
 """
 
@@ -94,10 +96,10 @@ def delete_stale_workers(db: Connection, as_of: float) -> None:
 
 def queues_without_worker(db: Connection, queues: list[str]) -> list[str]:
     rows = db.query(
-        """
+        f"""
         SELECT queue FROM unnest(%(queues)s::text[]) AS queue WHERE NOT EXISTS (
             SELECT FROM jobs_worker
-            WHERE expires_at > statement_timestamp() AND (queues = '[]' OR queues ? queue)
+            WHERE {IS_LIVE} AND (queues = '[]' OR queues ? queue)
         )
         """,
         {"queues": queues},

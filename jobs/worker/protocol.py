@@ -36,8 +36,7 @@ class RunJobs(NamedTuple):
 class StopJob(NamedTuple):
     """Set the job's `stop_requested`, and perhaps throw an exception into its task.
 
-    Each of these says all that there is to know about the stop, so the latest one is all that a
-    runner has to remember.
+    Each of these replaces the one before, so the latest is all that a runner has to remember.
     """
 
     job_id: str

@@ -127,3 +127,10 @@ def test_any_other_text_is_a_rate_or_a_clear_error(text):
     else:
         assert count == int(text.split("/")[0]) > 0
         assert seconds in SECONDS_BY_UNIT.values()
+
+
+def test_options_that_a_test_patches_in_place_are_seen_and_do_not_linger(settings, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setitem(settings.TASKS["default"], "OPTIONS", {"MAX_ATTEMPTS": 1})
+        assert current_options().max_attempts == 1
+    assert current_options().max_attempts == 25

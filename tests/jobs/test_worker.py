@@ -1,5 +1,6 @@
 """What a worker takes, when it wakes, and what it says."""
 
+import asyncio
 import logging
 import re
 import threading
@@ -25,6 +26,13 @@ def leave_a_mess():
     translation.activate("de")
     timezone.activate("Asia/Tokyo")
     return found
+
+
+@jobs.task
+def leave_a_loop_running():
+    """A synchronous browser driver that is kept for the next job does this."""
+    Job.objects.count()
+    asyncio._set_running_loop(asyncio.new_event_loop())
 
 
 def is_listening():
@@ -121,6 +129,13 @@ def test_each_job_starts_without_the_state_of_the_last(workers):
     results = [leave_a_mess.enqueue(), leave_a_mess.enqueue()]
     workers.burst()
     assert [leave_a_mess.get_result(r.id).return_value for r in results] == [["en-us", "UTC"]] * 2
+
+
+def test_a_task_that_leaves_an_event_loop_on_its_thread_completes(workers):
+    result = leave_a_loop_running.enqueue()
+    worker = workers.start()
+    assert workers.wait_for_state(result, "completed").attempt == 1
+    assert "died" not in worker.output
 
 
 def test_the_log_has_a_line_for_each_job_and_no_arguments(workers):

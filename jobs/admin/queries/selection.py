@@ -9,6 +9,7 @@ from jobs.reports.clock import database_now
 from jobs.reports.estimates import Count, sample_percent
 from jobs.reports.failures import FAILING_STATES
 from jobs.reports.sql import fetch_all, local_setting
+from jobs.store.states import FINISHED_SQL
 
 LOWEST_ID, HIGHEST_ID = UUID(int=0), UUID(int=2**128 - 1)
 
@@ -109,7 +110,7 @@ class Selection:
             # No index begins with either column, so add a condition that follows from the one
             # above and that an index can answer.
             if column == "finished_at":
-                conditions.append("state IN ('completed', 'failed', 'cancelled')")
+                conditions.append(f"state IN {FINISHED_SQL}")
             elif operator == ">=":
                 earliest = database_now() - parameters["age"] - MAX_CLOCK_SKEW
                 parameters["earliest_id"] = _lowest_id_at(earliest)

@@ -8,7 +8,7 @@ from jobs.store.connection import Connection
 from jobs.store.polling import WorkerPoll
 
 if TYPE_CHECKING:
-    from django.utils.functional import _StrPromise
+    from django_stubs_ext import StrPromise
 
 # A run of a pass. Each step commits one batch of bounded size, and yields how many rows that
 # changed. At its end it may return the seconds until it is needed again.
@@ -34,7 +34,7 @@ class MaintenancePass:
     """
 
     name: ClassVar[str]  # It is stored, and is a label of the metrics, so it must not change.
-    description: ClassVar["_StrPromise"]  # For the admin.
+    description: ClassVar["StrPromise"]  # For the admin.
     makes_jobs_available: ClassVar[bool] = True
     runs_before_burst_exits: ClassVar[bool] = True
 

@@ -3,6 +3,7 @@
 import logging
 from typing import Any
 
+from django.core.exceptions import SynchronousOnlyOperation
 from django.db import connections
 from psycopg.pq import TransactionStatus
 
@@ -23,10 +24,7 @@ class SlotConnections:
             if wrapper.connection is None and not wrapper.in_atomic_block:
                 continue
             left_open = _is_in_transaction(wrapper)
-            if not left_open and not wrapper.errors_occurred:
-                # As after a request, this makes Django check the connection before its next use.
-                wrapper.close_if_unusable_or_obsolete()
-                wrapper.queries_log.clear()
+            if not left_open and not wrapper.errors_occurred and _keep_for_next_job(wrapper):
                 continue
             if left_open:
                 logger.warning("%s left a transaction open. It was rolled back.", task_path)
@@ -42,6 +40,16 @@ class SlotConnections:
             wrapper.inc_thread_sharing()
             wrapper.close()
             wrapper.dec_thread_sharing()
+
+
+def _keep_for_next_job(wrapper: Any) -> bool:
+    """Have Django check the connection before its next use, and return whether that worked."""
+    try:
+        wrapper.close_if_unusable_or_obsolete()  # Django calls this after each request too.
+    except SynchronousOnlyOperation:  # The task has left an event loop running on this thread.
+        return False
+    wrapper.queries_log.clear()
+    return True
 
 
 def _is_in_transaction(wrapper: Any) -> bool:

@@ -45,7 +45,7 @@ class Dispatcher:
 
     @property
     def has_unfinished_work(self) -> bool:
-        return bool(self._outcomes or self._limit_keys.freed or self._dependents)
+        return bool(self._outcomes or self._limit_keys.may_have_new_room or self._dependents)
 
     def next_at(self, *, may_claim: bool) -> float:
         """Return when `step` next has something to do."""
@@ -108,7 +108,7 @@ class Dispatcher:
             job.log(state)
             self._counts.count_outcome(job.row, job.outcome.get("ending"), state)
             if job.row.limit_key:
-                self._limit_keys.freed.add(job.row.limit_key)
+                self._limit_keys.on_job_ended(job.row.limit_key)
             if state not in FINISHED:
                 any_will_run_again = True
             elif has_dependents:

@@ -24,7 +24,7 @@ class LimitKeys:
     """
 
     def __init__(self, db: Connection) -> None:
-        self.freed: set[str] = set()
+        self._freed: set[str] = set()
         self.skipped: set[str] = set()
         self.next_at = 0.0
         self._db = db
@@ -32,7 +32,14 @@ class LimitKeys:
 
     @property
     def need_check(self) -> bool:
-        return bool(self.freed or self.skipped)
+        return bool(self._freed or self.skipped)
+
+    @property
+    def may_have_new_room(self) -> bool:
+        return bool(self._freed)
+
+    def on_job_ended(self, key: str) -> None:
+        self._freed.add(key)
 
     def claim(
         self, slots_by_key: Counter[str], spare_slots: int, request: ClaimRequest, now: float
@@ -43,7 +50,7 @@ class LimitKeys:
         is only being checked gets one of the `spare_slots` if there is one. Its next job can then
         start at once, without first becoming available and being found by another claim.
         """
-        to_check = (self.freed | self.skipped) - slots_by_key.keys()
+        to_check = (self._freed | self.skipped) - slots_by_key.keys()
         for key in islice(to_check, limits.KEYS_AT_ONCE):
             slots_by_key[key] = int(spare_slots > 0)
             spare_slots -= 1
@@ -56,7 +63,7 @@ class LimitKeys:
         )
         self._busy_since = dict.fromkeys(result.busy_jobs, now) | busy_since
         self.next_at = 0.0 if result.claimed or result.moved else now + RETRY_DELAY
-        self.freed -= slots_by_key.keys() - result.busy_keys
+        self._freed -= slots_by_key.keys() - result.busy_keys
         skipped_before = self.skipped
         self.skipped = (skipped_before - slots_by_key.keys()) | result.full_keys | result.busy_keys
         no_longer_skipped = skipped_before - self.skipped

@@ -120,6 +120,7 @@ class Supervisor:
         while self._stop_requests_handled < signals.stop_requests:
             self._stop_requests_handled += 1
             self._shutdown.request(now)
+        self._shutdown.cut_off_if_due(now)
         is_check_due = signals.take_child_exit() or now >= self._next_check_at
         if is_check_due:
             self._next_check_at = now + CHECK_INTERVAL
@@ -130,7 +131,7 @@ class Supervisor:
             except DATABASE_ERRORS as error:
                 self._on_database_error(error)
         if self._shutdown.has_begun:
-            self._shutdown.advance(now, has_unwritten_outcomes=bool(self._outcomes))
+            self._shutdown.finish_if_idle(now, has_unwritten_outcomes=bool(self._outcomes))
 
     def _next_turn_at(self) -> float:
         stopping = self._shutdown.has_begun

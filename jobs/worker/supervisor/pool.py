@@ -128,7 +128,7 @@ class RunnerPool:
         for group in self._groups:
             isolated = group.isolated
             if isolated and not isolated.jobs and now - isolated.idle_since > ISOLATED_IDLE:
-                isolated.retiring = True
+                isolated.retire()
             for runner in group.runners[:]:
                 runner.enforce_deadlines(now)
                 if runner.reap():
@@ -152,7 +152,7 @@ class RunnerPool:
     def close(self) -> None:
         """End all runners. Idle ones get a moment to exit, so that their exit hooks run."""
         for runner in self._runners():
-            runner.retiring = True
+            runner.retire()
             if runner.jobs or not runner.ready:
                 runner.kill()
         deadline = time.monotonic() + EXIT_WITHIN

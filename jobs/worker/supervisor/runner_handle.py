@@ -77,6 +77,9 @@ class RunnerHandle:
             self.jobs[job.key] = job
         self._process.send(protocol.RunJobs([tuple(row) for row in rows]))
 
+    def retire(self) -> None:
+        self.retiring = True
+
     def close_idle_connections(self) -> None:
         self._process.send(protocol.CloseIdleConnections(for_good=self.retiring))
 

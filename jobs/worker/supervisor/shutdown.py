@@ -67,10 +67,11 @@ class Shutdown:
         elif not self.is_done:
             self._cut_off(now, HURRIED_KILL_AFTER)
 
-    def advance(self, now: float, *, has_unwritten_outcomes: bool) -> None:
-        """Move on to the next phase, if its time has come."""
+    def cut_off_if_due(self, now: float) -> None:
         if self.phase is ShutdownPhase.DRAINING and now >= self._cut_off_at:
             self._cut_off(now, KILL_AFTER)
+
+    def finish_if_idle(self, now: float, *, has_unwritten_outcomes: bool) -> None:
         is_idle = self.has_begun and not self._pool.has_running_jobs
         if is_idle and (not has_unwritten_outcomes or now >= self._exit_by):
             self.phase = ShutdownPhase.DONE

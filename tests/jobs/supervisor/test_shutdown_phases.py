@@ -25,8 +25,9 @@ class Worker:
 
     def phase(self, at, unwritten=False):
         self.stage.now = at
-        self.shutdown.advance(at, has_unwritten_outcomes=unwritten)
+        self.shutdown.cut_off_if_due(at)
         self.stage.at(at)
+        self.shutdown.finish_if_idle(at, has_unwritten_outcomes=unwritten)
         return self.shutdown.phase
 
 
@@ -62,10 +63,9 @@ def test_after_the_drain_a_job_gets_an_exception_and_five_seconds_later_a_kill(w
     assert worker.process.stops[-1] == ("job", "shutdown", True)
     worker.phase(at=19.9)
     assert not worker.process.killed
-    worker.phase(at=20)
+    assert worker.phase(at=20) is ShutdownPhase.DONE
     outcome = worker.stage.ended["job"]
     assert (outcome["state"], outcome["ending"]) == ("available", "interrupted")
-    assert worker.phase(at=20) is ShutdownPhase.DONE
 
 
 def test_a_second_signal_cuts_jobs_off_at_once_and_kills_after_a_second(worker):
