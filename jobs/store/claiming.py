@@ -63,13 +63,24 @@ CLAIM = f"""
         )
         RETURNING {JOB_ROW} AS job_row
     )
-    SELECT
-        (SELECT json_agg(job_row) FROM claimed),
-        (SELECT json_agg(limit_key) FROM candidate)
 """
-ONLY_CLAIM = f"WITH RECURSIVE {CLAIM}, NULL"
-COMPLETE_AND_CLAIM = f"WITH RECURSIVE {WRITE_COMPLETIONS}, {CLAIM}, ({WRITTEN_OUTCOMES})"
-FINISH_AND_CLAIM = f"WITH RECURSIVE {WRITE_OUTCOMES}, {CLAIM}, ({WRITTEN_OUTCOMES})"
+
+
+def _claim_sql(*write_first: str) -> str:
+    """The answer is one JSON value, because with one slot each further column shows in the rate."""
+    return f"""
+        WITH RECURSIVE {", ".join([*write_first, CLAIM])}
+        SELECT json_build_array(
+            ({WRITTEN_OUTCOMES if write_first else "NULL"}),
+            (SELECT json_agg(job_row) FROM claimed),
+            (SELECT json_agg(limit_key) FROM candidate)
+        )
+    """
+
+
+ONLY_CLAIM = _claim_sql()
+COMPLETE_AND_CLAIM = _claim_sql(WRITE_COMPLETIONS)
+FINISH_AND_CLAIM = _claim_sql(WRITE_OUTCOMES)
 
 CLAIM_ONE = f"""
     {MARK_RUNNING}
@@ -122,7 +133,7 @@ def finish_and_claim(
         statement, params["outcomes"] = COMPLETE_AND_CLAIM, dumps(outcomes)
     else:
         statement, params["outcomes"] = FINISH_AND_CLAIM, finishing.encode_outcomes(outcomes)
-    [(claimed, keys, written)] = db.query(statement, params)
+    written, claimed, keys = db.query(statement, params)[0][0]
     return ClaimResult(written or [], [JobRow._make(row) for row in claimed or ()], keys or [])
 
 
