@@ -36,7 +36,7 @@ class Model:
         self.starts = Counter()
         self._clock = count(1)
 
-    def twin(self, key):
+    def existing_job(self, key):
         return next((id for id, j in self.jobs.items() if j.holds_key and j.key == key), None)
 
     def enqueue(self, id, job):

@@ -55,7 +55,7 @@ def test_an_outage_longer_than_the_stale_period_rescues_no_healthy_job(workers, 
     for result in (during, after):
         assert workers.wait_for_state(result, "completed").attempt == 1
     workers.wait_until(lambda: len(listeners()) == 2)
-    workers.wait_for_state(tasks.echo.enqueue(), "completed")  # only a hint can have woken them
+    workers.wait_for_state(tasks.echo.enqueue(), "completed")  # only a NOTIFY can have woken them
     assert [worker.stop() for worker in pair] == [0, 0]
 
 

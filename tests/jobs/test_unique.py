@@ -74,15 +74,15 @@ def test_what_waits_for_a_duplicate_waits_for_its_twin():
 
 
 @pytest.mark.django_db
-def test_a_job_retried_or_rescued_while_its_twin_is_queued_runs_beside_it():
+def test_a_job_retried_or_rescued_while_its_duplicate_is_queued_runs_beside_it():
     cancelled = tasks.unique.enqueue("a")
     jobs.cancel(cancelled.id)
     started = tasks.unique.enqueue("a")
     claiming.claim_one(CallerConnection(), started.id, "a worker that dies")
-    twin = tasks.unique.enqueue("a")
+    second = tasks.unique.enqueue("a")
     list(Rescuer(CallerConnection(), Options()).rescue(as_of=0))
     assert jobs.retry(cancelled.id)
-    assert sorted(result.id for result in run_jobs()) == [cancelled.id, started.id, twin.id]
+    assert sorted(result.id for result in run_jobs()) == [cancelled.id, started.id, second.id]
 
 
 @pytest.mark.parametrize("commits", [True, False])
