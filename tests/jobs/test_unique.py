@@ -67,14 +67,14 @@ def test_duplicates_within_one_batch_are_one_job():
 
 
 @pytest.mark.django_db
-def test_what_waits_for_a_duplicate_waits_for_its_twin():
+def test_what_waits_for_a_duplicate_waits_for_the_existing_job():
     tasks.unique.enqueue("a")
     jobs.prepare(tasks.collect).after(jobs.prepare(tasks.unique, "a")).enqueue()
     assert [result.return_value for result in run_jobs()] == ["a", ["a"]]
 
 
 @pytest.mark.django_db
-def test_a_job_retried_or_rescued_while_its_duplicate_is_queued_runs_beside_it():
+def test_a_job_retried_or_rescued_while_an_equal_job_is_queued_runs_beside_it():
     cancelled = tasks.unique.enqueue("a")
     jobs.cancel(cancelled.id)
     started = tasks.unique.enqueue("a")
@@ -104,7 +104,7 @@ def test_batches_in_opposite_orders_do_not_deadlock(transactional_db):
     assert up.result() == down.result()
 
 
-def test_a_duplicate_holds_its_twin_back_until_its_caller_commits(workers):
+def test_a_duplicate_holds_the_existing_job_back_until_its_caller_commits(workers):
     first = count_groups.enqueue()
     with transaction.atomic():
         assert count_groups.enqueue().id == first.id
