@@ -14,15 +14,22 @@ except ImportError as error:
 from jobs.attempt.current import current_job
 from jobs.control import cancel, pause, resume, retry
 from jobs.definition.decorator import task
-from jobs.enqueuing.prepared import enqueue_many, prepare
+from jobs.definition.middleware import Middleware
+from jobs.enqueuing.prepared import Prepared, aenqueue_many, enqueue_many, prepare
 from jobs.exceptions import PermanentError, Snooze
+from jobs.joining import ajoin, join
 
 __all__ = [
+    "Middleware",
     "PermanentError",
+    "Prepared",
     "Snooze",
+    "aenqueue_many",
+    "ajoin",
     "cancel",
     "current_job",
     "enqueue_many",
+    "join",
     "pause",
     "prepare",
     "resume",

@@ -18,6 +18,7 @@ from jobs.definition import registry
 from jobs.definition.django_internals import set_field
 from jobs.definition.flavours import Flavour, flavour_of, flavour_of_backend
 from jobs.definition.queue_names import check_queue_name
+from jobs.definition.routing import route
 from jobs.definition.signatures import check_call
 from jobs.definition.tasks_api import InvalidTask, Task, TaskResult
 from jobs.enqueuing import pipeline
@@ -57,6 +58,7 @@ class PostgresBackend(BaseQueueBackend):
         if apps.apps_ready and (fault := missing_app()):
             raise ImproperlyConfigured(fault)
         try:
+            route(task)
             super().validate_task(task)
             check_queue_name(task.queue_name)
         except (InvalidTask, ValueError) as error:

@@ -1,7 +1,11 @@
 """System checks of the queue's settings, and of the project around it."""
 
+import difflib
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from fnmatch import fnmatchcase
+from importlib import import_module
 from typing import Any
 
 from django.apps import apps
@@ -14,6 +18,7 @@ from django.utils.module_loading import import_string
 from jobs.conf.database import queue_alias
 from jobs.conf.options import BACKEND, backend_aliases, read_options
 from jobs.conf.requirements import missing_app, missing_postgresql
+from jobs.definition import middleware, overrides, registry
 
 
 def check_settings(**kwargs: object) -> list[CheckMessage]:
@@ -30,7 +35,14 @@ def check_settings(**kwargs: object) -> list[CheckMessage]:
         return errors
     if not (aliases := backend_aliases()):
         return []
-    return [*_check_options(aliases), *_check_database(), *_check_runworker()]
+    return [
+        *_check_options(aliases),
+        *(Error(fault, id="jobs.E006") for fault in middleware.find_faults()),
+        *(Error(fault, id="jobs.E007") for fault in overrides.find_faults()),
+        *_check_patterns(),
+        *_check_database(),
+        *_check_runworker(),
+    ]
 
 
 def check_app_is_installed() -> list[CheckMessage]:
@@ -65,6 +77,26 @@ def _check_options(aliases: list[str]) -> Iterator[CheckMessage]:
             hint="Keep one, and separate the work by queue_name.",
             id="jobs.E002",
         )
+
+
+def _check_patterns() -> Iterator[CheckMessage]:
+    for pattern in overrides.entries():
+        if not _matches_a_task(pattern):
+            guess = difflib.get_close_matches(pattern, registry.known_tasks(), n=1)
+            yield Warning(
+                f"The pattern {pattern!r} in TASK_OPTIONS matches no task.",
+                hint=f"Is it {guess[0]!r}?" if guess else "A task's path is like 'shop.tasks.add'.",
+                id="jobs.W004",
+            )
+
+
+def _matches_a_task(pattern: str) -> bool:
+    """A task outside the apps' `tasks` modules may not have been imported yet."""
+    module = re.split(r"[*?\[]", pattern)[0].rpartition(".")[0]
+    if module and not any(fnmatchcase(path, pattern) for path in registry.known_tasks()):
+        with suppress(Exception):
+            import_module(module)
+    return any(fnmatchcase(path, pattern) for path in registry.known_tasks())
 
 
 def _check_database() -> Iterator[CheckMessage]:

@@ -1,27 +1,31 @@
 """What an operator does to jobs, queues and schedules. All of it joins the caller's transaction."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from typing import Any
 from uuid import UUID
 
-from jobs.attempt.results import parse_job_id
+from jobs.attempt.results import id_text_of, parse_job_id
 from jobs.definition import registry
 from jobs.definition.queue_names import check_queue_name
+from jobs.definition.tasks_api import TaskResult
 from jobs.store import controlling, notify, schedules, workflows
 from jobs.store.connection import CallerConnection, run_all_batches
 
 
-def cancel(id: str | UUID) -> bool:
+def cancel(id: str | UUID | TaskResult[Any, Any]) -> bool:
     """Cancel an unfinished job, and return whether there was one. A running job is told to stop."""
-    return bool(cancel_many([id]))
+    return bool(cancel_many([id_text_of(id, "cancel")]))
 
 
-def retry(id: str | UUID) -> bool:
+def retry(id: str | UUID | TaskResult[Any, Any]) -> bool:
     """Run a failed or cancelled job again, or make a job that waits for its time due now.
 
     Returns whether the job was in one of those states.
     """
-    return bool(retry_many([id]))
+    return bool(retry_many([id_text_of(id, "retry")]))
 
 
 def pause(queue: str) -> None:

@@ -46,6 +46,10 @@ class Cancelled(Exception):
     """The job was cancelled while it ran, or because of a job that it waited for."""
 
 
+class Expired(Exception):
+    """The job was cancelled, because it had not started by the end of its `expires`."""
+
+
 class Abandoned(Exception):
     """The process that the job had to itself died, or the job's worker went stale."""
 

@@ -6,11 +6,12 @@ import inspect
 from collections.abc import Awaitable
 from contextvars import copy_context
 from typing import Any
+from uuid import UUID
 
 from asgiref.sync import async_to_sync
 from django.core.exceptions import ImproperlyConfigured
 from django.db import transaction
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 from django.db.models.functions import Now
 from django.test import TestCase
 from psycopg.pq import TransactionStatus
@@ -23,7 +24,7 @@ from jobs.definition import registry
 from jobs.definition.tasks_api import Task, TaskResult, task_backends
 from jobs.exceptions import Snooze
 from jobs.models import Job, Pause
-from jobs.store import claiming, finishing, workflows
+from jobs.store import claiming, expiry, finishing, workflows
 from jobs.store.connection import CallerConnection, run_all_batches
 from jobs.store.rows import Outcome
 from jobs.store.states import FINISHED
@@ -63,7 +64,7 @@ def run_jobs(
     run_all_batches(workflows.check_all_blocked_jobs(db))
     ran: list[str] = []
     unfinished: list[str] = []
-    while id := ready.exclude(id__in=unfinished).first():
+    while id := _next_job(db, ready.exclude(id__in=unfinished)):
         ran.append(str(id))
         if job := claiming.claim_one(db, str(id), "run_jobs"):
             execution = _ExecutionInTest(job, options, backend_class)
@@ -75,6 +76,12 @@ def run_jobs(
             if raise_errors and execution.error and not isinstance(execution.error, Snooze):
                 raise execution.error
     return results.load(db, ran)
+
+
+def _next_job(db: CallerConnection, ready: QuerySet[Job, UUID]) -> UUID | None:
+    while expired := expiry.cancel_expired(db, expiry.expired_jobs(db, [])):
+        run_all_batches(workflows.release_dependents(db, [job.id for job in expired]))
+    return ready.first()
 
 
 def _require_postgresql() -> None:

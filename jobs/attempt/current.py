@@ -4,43 +4,103 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from contextvars import ContextVar
+from datetime import datetime
 from functools import cached_property
 from typing import Any
 
 from jobs.attempt import results
+from jobs.attempt.policy import AttemptPolicy
+from jobs.conf.options import Options
+from jobs.definition import registry
+from jobs.definition.options import NO_OPTIONS
 from jobs.definition.tasks_api import TaskResult
 from jobs.store import reading
 from jobs.store.connection import CallerConnection
-from jobs.store.payload import encode_progress
+from jobs.store.payload import decode, encode_progress
+from jobs.store.rows import JobRow
 
 
 class CurrentJob:
-    """The running job, as its task sees it."""
+    """The running job, as its task sees it. This class itself stands in where there is no job."""
 
-    def __init__(
-        self,
-        id: str | None = None,
-        attempt: int = 1,
-        report_progress: Callable[[str], object] | None = None,
-    ) -> None:
-        self.id = id
-        self.attempt = attempt
-        self.stop_requested = False  # True once a shutdown, a cancel or a timeout has begun.
-        self._report_progress = report_progress
+    id: str | None = None
+    attempt = 1
+    stop_requested = False  # True once a shutdown, a cancel or a timeout has begun.
 
-    def set_progress(self, done: float, total: float | None = None, message: str = "") -> None:
-        """Show how far the job has got, in the admin and over HTTP."""
-        progress = encode_progress(done, total, message)
-        if self._report_progress:
-            self._report_progress(progress)
+    @property
+    def task(self) -> str | None:
+        """The task's present path, even if the job was enqueued under one of its aliases."""
+        return None
+
+    @property
+    def queue(self) -> str | None:
+        return None
+
+    @cached_property
+    def meta(self) -> dict[str, Any]:
+        """What the middleware stored at enqueue. A change lasts only for this attempt."""
+        return {}
+
+    @property
+    def max_attempts(self) -> int:
+        return 1
+
+    @property
+    def due_at(self) -> datetime | None:
+        """The time from which this attempt could have started."""
+        return None
 
     @cached_property
     def upstream(self) -> list[TaskResult[Any, Any]]:
         """The results of the jobs that this one waited for, in the order given to `after`."""
-        if not self.id:
-            return []
+        return []
+
+    def set_progress(self, done: float, total: float | None = None, message: str = "") -> None:
+        """Show how far the job has got, in the admin and over HTTP."""
+        encode_progress(done, total, message)  # Bad values raise here as they would in a job.
+
+
+class RunningJob(CurrentJob):
+    """Works each answer out when it is asked, since most jobs ask nothing."""
+
+    id: str
+
+    def __init__(
+        self, row: JobRow, options: Options, report_progress: Callable[[str], object]
+    ) -> None:
+        self.id, self.attempt = row.id, row.attempt
+        self._row, self._options, self._report_progress = row, options, report_progress
+
+    @property
+    def task(self) -> str:
+        task = registry.find(self._row.task)
+        return task.module_path if task else self._row.task
+
+    @property
+    def queue(self) -> str:
+        return self._row.queue
+
+    @cached_property
+    def meta(self) -> dict[str, Any]:
+        return decode(self._row.meta) if self._row.meta else {}
+
+    @property
+    def max_attempts(self) -> int:
+        task = registry.find(self._row.task)
+        task_options = registry.options_of(task) if task else NO_OPTIONS
+        return AttemptPolicy.of(task_options, self._options).max_attempts
+
+    @property
+    def due_at(self) -> datetime | None:
+        return results.to_datetime(self._row.run_at)
+
+    @cached_property
+    def upstream(self) -> list[TaskResult[Any, Any]]:
         db = CallerConnection()
         return results.load(db, reading.upstream_ids(db, self.id))
+
+    def set_progress(self, done: float, total: float | None = None, message: str = "") -> None:
+        self._report_progress(encode_progress(done, total, message))
 
 
 running_job: ContextVar[CurrentJob] = ContextVar("running_job")

@@ -10,7 +10,7 @@ MAX_MESSAGE = 500
 MAX_TRACEBACK = 32_000
 
 # The frames of these modules stand above every task's, and say nothing about why it failed.
-WORKER_MODULES = ("jobs.attempt.execution", "jobs.worker.")
+WORKER_MODULES = ("jobs.attempt.execution", "jobs.attempt.surrounding", "jobs.worker.")
 
 
 class ErrorDescription(NamedTuple):

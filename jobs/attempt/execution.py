@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from django.utils import timezone
 
 from jobs.attempt import outcomes, results
-from jobs.attempt.current import CurrentJob, running_job
+from jobs.attempt.current import RunningJob, running_job
 from jobs.attempt.history import failed_attempts, result_for_attempt
+from jobs.attempt.observing import AttemptReport, Report, observed, observers
+from jobs.attempt.surrounding import around_attempt_methods, call_inside
 from jobs.conf.options import Options
 from jobs.definition import registry
 from jobs.definition.django_internals import add_error, set_field, set_return_value
@@ -27,23 +31,32 @@ class Execution:
     the task is called and where its progress goes.
     """
 
+    _report: Report | None = None  # It is set while the attempt is observed.
+    _tasks_error: BaseException | None = None  # As against an error of a middleware or the queue.
+
     def __init__(self, job: JobRow, options: Options, backend_class: type) -> None:
         self.job = job
         self.options = options
-        self.current = CurrentJob(job.id, job.attempt, self.report_progress)
+        self.current = RunningJob(job, options, self.report_progress)
         self._backend_class = backend_class
 
     def run(self) -> Outcome:
         """Call this in a `contextvars` context of its own, because it sets the current job."""
+        if not observers():
+            return self._run()
+        with observed(self.current, self.job) as self._report:
+            return self._run()
+
+    def _run(self) -> Outcome:
         try:
             task = registry.resolve(self.job.task)
         except UnknownTask as error:
-            return self.outcome_for_error(error, None)
+            return self._end(self.outcome_for_error(error, None), error, None)
         running_job.set(self.current)
         try:
             result = result_for_attempt(self.job, task)
         except Exception as error:
-            return self.outcome_for_error(error, task)
+            return self._end(self.outcome_for_error(error, task), error, None)
         flavour = flavour_of(task)
         flavour.task_started.send_robust(self._backend_class, task_result=result)
         args = result.args
@@ -53,16 +66,27 @@ class Execution:
         # `task_finished` is sent inside the `except` blocks, because Django's own receiver logs the
         # exception that is being handled.
         try:
-            value = self.call_task(task, args, result.kwargs)
+            if methods := around_attempt_methods():
+                call = partial(self._call, task, args, result.kwargs)
+                value = call_inside(methods, self.current, call)
+            else:
+                value = self._call(task, args, result.kwargs)
         except BaseException as error:
-            return self._send_task_finished(result, self.outcome_for_error(error, task))
+            return self._end(self.outcome_for_error(error, task), error, result)
         try:
             outcome = outcomes.completed(self.job, encode_result(value))
         except Exception as error:
-            return self._send_task_finished(result, self.outcome_for_bad_result(error))
+            return self._end(self.outcome_for_bad_result(error), error, result)
         if value is not None:
             set_return_value(result, decode(outcome["result"]))
-        return self._send_task_finished(result, outcome)
+        return self._end(outcome, None, result)
+
+    def _call(self, task: Task[..., Any], args: list[Any], kwargs: dict[str, Any]) -> Any:
+        try:
+            return self.call_task(task, args, kwargs)
+        except BaseException as error:
+            self._tasks_error = error
+            raise
 
     def call_task(self, task: Task[..., Any], args: list[Any], kwargs: dict[str, Any]) -> Any:
         raise NotImplementedError
@@ -73,7 +97,10 @@ class Execution:
     def outcome_for_error(self, error: BaseException, task: Task[..., Any] | None) -> Outcome:
         if task is None:
             return outcomes.task_unknown(self.job, error, failed_attempts(self.job), self.options)
-        return outcomes.raised(self.job, error, registry.options_of(task), self.options)
+        task_options = registry.options_of(task)
+        if error is not self._tasks_error:  # `retry_on` was written with the task's errors in mind.
+            task_options = replace(task_options, retry_on=None)
+        return outcomes.raised(self.job, error, task_options, self.options)
 
     def outcome_for_bad_result(self, error: Exception) -> Outcome:
         """The work is done, but its result cannot be stored. A retry would not change that."""
@@ -83,9 +110,15 @@ class Execution:
         """Return the state in which this outcome will leave the job, or None if it is dropped."""
         return outcome["state"]
 
-    def _send_task_finished(self, result: TaskResult[Any, Any], outcome: Outcome) -> Outcome:
-        """Send the signal if the job is finished, and not just this attempt."""
-        if (state := self.expected_state(outcome)) in FINISHED:
+    def _end(
+        self, outcome: Outcome, error: BaseException | None, result: TaskResult[Any, Any] | None
+    ) -> Outcome:
+        """Tell the observers. Send the signal if the job has finished, and not just the attempt."""
+        self._tasks_error = None  # Its traceback would keep the task's variables alive.
+        state = self.expected_state(outcome)
+        if self._report:
+            self._report(AttemptReport.of(outcome, state, error))
+        if result and state in FINISHED:
             flavour = flavour_of(result.task)
             set_field(result, "status", flavour.statuses[results.STATUS_BY_STATE[state]])
             set_field(result, "finished_at", timezone.now())

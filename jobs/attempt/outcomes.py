@@ -23,7 +23,15 @@ from jobs.attempt.policy import AttemptPolicy
 from jobs.conf.options import Options
 from jobs.conf.values import LONGEST_PERIOD, period
 from jobs.definition.options import NO_OPTIONS, TaskOptions
-from jobs.exceptions import Abandoned, Cancelled, Interrupted, PermanentError, Snooze, TimedOut
+from jobs.exceptions import (
+    Abandoned,
+    Cancelled,
+    Interrupted,
+    PermanentError,
+    Snooze,
+    TimedOut,
+    UnknownTask,
+)
 from jobs.store.rows import JobRow, Outcome
 
 logger = logging.getLogger("jobs")
@@ -45,11 +53,11 @@ def completed(job: JobRow, result: str) -> Outcome:
 def raised(
     job: JobRow, error: BaseException, task_options: TaskOptions, options: Options
 ) -> Outcome:
-    """The task raised this error by itself."""
+    """The task or a middleware raised this error by itself."""
     if isinstance(error, Snooze):
         return _delayed(_outcome(job, "snoozed", "scheduled"), error._seconds)
     outcome = failed_for_good(job, error)
-    if isinstance(error, PermanentError):
+    if isinstance(error, PermanentError) or not _is_worth_a_retry(job, error, task_options):
         return outcome
 
     def backoff(failures: int) -> float:
@@ -160,6 +168,18 @@ def postponed(job: JobRow) -> Outcome:
 def default_backoff(failures: int) -> float:
     """The random tenth keeps jobs that failed together from all being retried together."""
     return min(failures**4 * random.uniform(0.9, 1.1), LONGEST_PERIOD)
+
+
+def _is_worth_a_retry(job: JobRow, error: BaseException, task_options: TaskOptions) -> bool:
+    # The job of a failure hook raises UnknownTask if this worker's code lacks the hook.
+    if task_options.retry_on is None or isinstance(error, UnknownTask):
+        return True
+    try:
+        return bool(task_options.retry_on(error))
+    except BaseException as fault:
+        line = "The retry_on function of %s raised %s, so the job is retried."
+        logger.error(line, job.task, type(fault).__name__)
+        return True
 
 
 def _retry_if_allowed(

@@ -15,12 +15,14 @@ from jobs.definition.django_internals import (
     set_field,
     set_return_value,
     unchecked_task,
+    unchecked_task_of,
 )
-from jobs.definition.flavours import flavour_of
+from jobs.definition.flavours import flavour_of, is_result
 from jobs.definition.tasks_api import Task, TaskResult
 from jobs.exceptions import UnknownTask
 from jobs.store import reading
 from jobs.store.connection import Connection
+from jobs.store.expiry import EXPIRED_ERROR
 from jobs.store.payload import decode
 from jobs.store.reading import History
 from jobs.store.rows import JobRow
@@ -42,12 +44,26 @@ def parse_job_id(value: object) -> str | None:
         return None
 
 
+def id_text_of(job: object, caller: str) -> str:
+    """Return the id of a job that a function was given by its id or by its result."""
+    if is_result(job):
+        return job.id
+    if not isinstance(job, str | UUID):
+        raise TypeError(f"{caller}() takes a job's id or its result, not {job!r:.80}.")
+    return str(job)
+
+
 def load(db: Connection, ids: list[str]) -> list[TaskResult[Any, Any]]:
     """Return the results of those of the jobs that exist, in the order given."""
-    return [
-        from_row(row, registry.find(row.task) or _stand_in_for(row.task), history)
-        for row, history in reading.read_jobs(db, ids)
-    ]
+    return [from_stored(*job) for job in reading.read_jobs(db, ids)]
+
+
+def from_stored(row: JobRow, history: History, expiry: str | None = None) -> TaskResult[Any, Any]:
+    result = from_row(row, registry.find(row.task) or _stand_in_for(row.task), history)
+    if expiry:  # No attempt has ended with this error, but it is why the status is FAILED.
+        error_class, text = flavour_of(result.task).error_class, f"{EXPIRED_ERROR}: {expiry}\n"
+        result.errors.append(error_class(exception_class_path=EXPIRED_ERROR, traceback=text))
+    return result
 
 
 def new(
@@ -102,12 +118,4 @@ def _stand_in_for(path: str) -> Task[..., Any]:
 
     missing.__module__, _, missing.__qualname__ = path.rpartition(".")
     missing.__name__ = missing.__qualname__
-    return unchecked_task(
-        None,
-        func=missing,
-        backend=backend_alias(),
-        takes_context=False,
-        queue_name="default",
-        priority=0,
-        run_after=None,
-    )
+    return unchecked_task_of(missing, backend_alias())

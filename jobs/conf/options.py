@@ -13,6 +13,9 @@ from jobs.conf.values import count, flag, flag_or_auto, period
 
 BACKEND = "jobs.backend.PostgresBackend"
 
+# These name the project's own code, so they are read in `jobs.definition` and not here.
+UNREAD_OPTIONS = ("MIDDLEWARE", "TASK_OPTIONS")
+
 
 def _option(default: Any, read: Callable[..., Any], **bounds: Any) -> Any:
     return field(default=default, metadata={"read": read, "bounds": bounds})
@@ -53,8 +56,10 @@ def read_options(given: object) -> tuple[Options, list[str]]:
     known = {option.name.upper(): option for option in fields(Options)}
     values, faults = {}, []
     for name, value in given.items():
+        if name in UNREAD_OPTIONS:
+            continue
         if (option := known.get(name)) is None:
-            guess = difflib.get_close_matches(str(name).upper(), known, n=1)
+            guess = difflib.get_close_matches(str(name).upper(), [*known, *UNREAD_OPTIONS], n=1)
             faults.append(f"Unknown option {name!r}." + "".join(f" Is it {g!r}?" for g in guess))
         elif value is not None or option.default is not None:
             try:
@@ -91,3 +96,11 @@ def current_options() -> Options:
     for alias in backend_aliases():
         return read_options(settings.TASKS[alias].get("OPTIONS", {}))[0]
     return Options()
+
+
+def unread_option(name: str, default: object) -> Any:
+    """Return one of the UNREAD_OPTIONS as the project has given it."""
+    for alias in backend_aliases():
+        if isinstance(given := settings.TASKS[alias].get("OPTIONS"), Mapping):
+            return given.get(name, default)
+    return default

@@ -33,6 +33,9 @@ class _Keywords(TypedDict, total=False):
     max_running: int | None
     rate_limit: str | None
     limit_key: Callable[..., object] | None
+    retry_on: type[BaseException] | Iterable[type[BaseException]] | Callable[[Any], object] | None
+    expires: timedelta | float | None
+    on_failure: Callable[[Any], object] | None
 
 
 @overload

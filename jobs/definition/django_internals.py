@@ -120,3 +120,16 @@ def unchecked_task(like: Task[..., Any] | None, **values: object) -> Task[..., A
     for name, value in values.items():
         set_field(task, name, value)
     return task
+
+
+def unchecked_task_of(function: Callable[..., Any], backend: str) -> Task[..., Any]:
+    """Make a task with default values, whatever the settings allow."""
+    return unchecked_task(
+        None,
+        func=function,
+        backend=backend,
+        takes_context=False,
+        queue_name="default",
+        priority=0,
+        run_after=None,
+    )

@@ -1,5 +1,6 @@
 """The options that `jobs.task` adds to a Django task, read and checked."""
 
+import inspect
 import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
@@ -9,6 +10,7 @@ from typing import Any
 
 from jobs.conf.values import LARGEST_COUNT, count, period, plain_text
 from jobs.definition.recurrence import Cron, Every, Recurrence
+from jobs.definition.signatures import read_signature
 
 SECONDS_BY_UNIT = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
 
@@ -26,6 +28,9 @@ class TaskOptions:
     max_running: int | None = None
     rate_limit: tuple[int, int] | None = None  # So many starts in so many seconds.
     limit_key: Callable[..., object] | None = None
+    retry_on: Callable[[BaseException], object] | None = None  # Classes have become a function.
+    expires: float | None = None
+    on_failure: Callable[[Any], object] | None = None
 
 
 NO_OPTIONS = TaskOptions()
@@ -39,9 +44,34 @@ def parse_rate(value: object) -> tuple[int, int]:
     return int(match[1]), SECONDS_BY_UNIT[match[2]]
 
 
-def _function(value: object) -> object:
+def _function(value: object) -> Callable[..., object]:
     if not callable(value):
         raise ValueError(f"must be a function, not {value!r}")
+    return value
+
+
+def _retry_on(value: object) -> Callable[[BaseException], object]:
+    if callable(value) and not isinstance(value, type):
+        return _plain_function(value)
+    classes = tuple(value) if isinstance(value, list | tuple | set | frozenset) else (value,)
+    if not all(isinstance(each, type) and issubclass(each, BaseException) for each in classes):
+        raise ValueError(f"must be exception classes or a function, not {value!r}")
+    return lambda error: isinstance(error, classes)
+
+
+def _plain_function(value: Callable[..., object]) -> Callable[..., object]:
+    if inspect.iscoroutinefunction(value):  # Its coroutine would always count as true.
+        raise ValueError(f"must not be an async def, as {value!r} is")
+    return value
+
+
+def _hook(value: object) -> object:
+    if hasattr(value, "enqueue"):
+        raise ValueError("must be a function, not a task. It gets a job of its own anyway")
+    try:
+        read_signature(_function(value)).bind("the result")
+    except TypeError as error:
+        raise ValueError(f"is called with one argument, the result ({error})") from None
     return value
 
 
@@ -63,6 +93,9 @@ READERS: dict[str, Callable[[Any], Any]] = {
     "max_running": count,
     "rate_limit": parse_rate,
     "limit_key": _function,
+    "retry_on": _retry_on,
+    "expires": period,
+    "on_failure": _hook,
 }
 OPTION_NAMES = frozenset({*READERS, "cron", "cron_timezone"})
 

@@ -2,12 +2,17 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable, Container
+from dataclasses import replace
 from typing import Any
 
 from django.utils.module_loading import import_string
 
+from jobs.conf.caching import when_tasks_setting_changes
 from jobs.conf.options import backend_aliases
+from jobs.definition import overrides
+from jobs.definition.django_internals import unchecked_task_of
 from jobs.definition.flavours import is_task
 from jobs.definition.options import NO_OPTIONS, TaskOptions
 from jobs.definition.tasks_api import InvalidTask, Task
@@ -16,15 +21,39 @@ from jobs.exceptions import UnknownTask
 # Options are kept by function and not on the task, because `using()` makes a copy of the task, and
 # because each backend may have a task class of its own.
 _options: dict[Callable[..., Any], TaskOptions] = {}
+_options_in_force: dict[Callable[..., Any], TaskOptions] = {}  # With TASK_OPTIONS laid over them.
+when_tasks_setting_changes(_options_in_force.clear)
 _tasks: dict[str, Task[..., Any]] = {}
 _paths_by_alias: dict[str, str] = {}
 
 
 def remember(task: Task[..., Any]) -> None:
     """Keep the task as it was defined. Later tasks of the same function come from `using()`."""
-    known = _tasks.get(task.module_path)
-    if known is None or known.func is not task.func:
-        _tasks[task.module_path] = task
+    _tasks[task.module_path] = as_defined(task)
+
+
+def as_defined(task: Task[..., Any]) -> Task[..., Any]:
+    """Return the task that the decorator has made, of which this one may be a copy."""
+    # The module is asked too, because we do not hear of a task that is defined for another backend.
+    module = sys.modules.get(getattr(task.func, "__module__", ""))
+    for known in _tasks.get(task.module_path), getattr(module, task.name, None):
+        if is_task(known) and known.func is task.func:
+            return known
+    return task
+
+
+def known_tasks() -> dict[str, Task[..., Any]]:
+    return dict(_tasks)
+
+
+def own_task(function: Callable[..., Any]) -> Task[..., Any]:
+    """Make a task of the queue's own, whose jobs the store inserts.
+
+    Django's decorator would want the settings to have a queue for it, but its jobs bring theirs.
+    """
+    task = unchecked_task_of(function, backend="default")
+    remember(task)
+    return task
 
 
 def register(task: Task[..., Any], options: TaskOptions) -> None:
@@ -32,11 +61,16 @@ def register(task: Task[..., Any], options: TaskOptions) -> None:
         if (owner := _paths_by_alias.setdefault(alias, task.module_path)) != task.module_path:
             raise InvalidTask(f"{task.module_path}: the alias {alias!r} belongs to {owner}.")
     _options[task.func] = options
+    _options_in_force.pop(task.func, None)
     remember(task)
 
 
 def options_of(task: Task[..., Any]) -> TaskOptions:
-    return _options.get(task.func, NO_OPTIONS)
+    if (options := _options_in_force.get(task.func)) is None:
+        given = overrides.overrides_for(task.module_path, overrides.OPTION_FIELDS)
+        options = replace(_options.get(task.func, NO_OPTIONS), **given)
+        _options_in_force[task.func] = options
+    return options
 
 
 def paths_of(task: Task[..., Any]) -> tuple[str, ...]:

@@ -26,7 +26,8 @@ KeyFunction = Callable[..., object]
 def unique_keys(job: NewJob, unique: bool | KeyFunction) -> list[str]:
     function = unique if callable(unique) else _arguments_by_name(job.task)
     value = _call(function, job)
-    return [_digest(path, job.scope, value) for path in paths_of(job.task)]
+    within = [job.caller, job.scope] if job.scope else job.caller
+    return [_digest(path, within, value) for path in paths_of(job.task)]
 
 
 def limit_keys(job: NewJob, function: KeyFunction | None) -> list[str]:

@@ -1,13 +1,14 @@
 """The one path by which jobs are enqueued.
 
-Its steps are: check the jobs, build their rows and keys, insert those that are no duplicates, link
-the jobs to the ones that they wait for, and announce them. A step that every job must pass belongs
-here.
+Its steps are: check the jobs, show them to the middleware, build their rows and keys, insert those
+that are no duplicates, link the jobs to the ones that they wait for, and announce them. A step that
+every job must pass belongs here.
 
 It has four callers: the backend's `enqueue` (which is what `task.enqueue()` calls), `enqueue_many`,
 `enqueue_scoped` for the HTTP view, and the leader's `recurring` pass. For that last one it runs
-inside the supervisor, with no request and on a connection that is not Django's. A retry does not
-come here, because it changes a job that exists.
+inside the supervisor, with no request and on a connection that is not Django's, and so it leaves
+the middleware out. A retry does not come here, because it changes a job that exists. Nor does the
+job of a failure hook, which `jobs.store.hooks` inserts.
 """
 
 from __future__ import annotations
@@ -23,6 +24,7 @@ from jobs.enqueuing import no_worker_warning
 from jobs.enqueuing.dependencies import link_to_upstream
 from jobs.enqueuing.duplicates import Stored, store_unless_duplicate
 from jobs.enqueuing.new_job import NewJob
+from jobs.enqueuing.outgoing import Listeners, show_to_middleware
 from jobs.enqueuing.rows import build_rows
 from jobs.store.connection import Connection
 
@@ -39,14 +41,16 @@ def enqueue(
 ) -> Enqueued:
     """Write all of the jobs or none. To `announce` them is to send Django's `task_enqueued`."""
     _check(backend, jobs)
-    rows = build_rows(db, jobs)
-
-    # One statement is atomic by itself, so only a workflow pays for a transaction.
-    is_workflow = any(job.upstream for job in jobs)
-    with db.atomic() if is_workflow else nullcontext():
-        stored = store_unless_duplicate(db, jobs, rows)
-        if is_workflow:
-            link_to_upstream(db, jobs, stored.duplicates)
+    listeners: Listeners = []
+    try:
+        show_to_middleware(jobs, listeners)
+        stored = _store(db, jobs)
+    except BaseException as error:
+        for _, listener in listeners:
+            listener(error)
+        raise
+    for id, listener in listeners:
+        listener(stored.duplicates.get(id, id))
 
     job_results = _results(db, jobs, stored)
     if announce:
@@ -58,6 +62,17 @@ def _check(backend: BaseTaskBackend, jobs: Sequence[NewJob]) -> None:
     """Raise if any of the jobs must not be enqueued. Nothing has been written at this point."""
     for task in {id(job.task): job.task for job in jobs}.values():
         backend.validate_task(task)
+
+
+def _store(db: Connection, jobs: Sequence[NewJob]) -> Stored:
+    rows = build_rows(db, jobs)
+    # One statement is atomic by itself, so only a workflow pays for a transaction.
+    is_workflow = any(job.upstream for job in jobs)
+    with db.atomic() if is_workflow else nullcontext():
+        stored = store_unless_duplicate(db, jobs, rows)
+        if is_workflow:
+            link_to_upstream(db, jobs, stored.duplicates)
+    return stored
 
 
 def _results(db: Connection, jobs: Sequence[NewJob], stored: Stored) -> list[TaskResult[Any, Any]]:

@@ -6,6 +6,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Generic, ParamSpec, Self, TypeVar, cast
 
+from asgiref.sync import sync_to_async
+
 from jobs.attempt.results import parse_job_id
 from jobs.definition.flavours import is_result, is_task
 from jobs.definition.signatures import check_call
@@ -115,6 +117,11 @@ def enqueue_many(prepared: Iterable[Prepared[Any]]) -> list[TaskResult[Any, Any]
         args, kwargs = decode(job._encoded_arguments())
         job._result = job._task.enqueue(*args, **kwargs)
     return [job._result for job in given if job._result]
+
+
+async def aenqueue_many(prepared: Iterable[Prepared[Any]]) -> list[TaskResult[Any, Any]]:
+    """Do what `enqueue_many` does, from async code."""
+    return await sync_to_async(enqueue_many)(prepared)
 
 
 def _enqueue(backend: BaseQueueBackend, prepared: list[Prepared[Any]]) -> None:

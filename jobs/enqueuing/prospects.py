@@ -50,7 +50,8 @@ class Prospects:
         if job.is_tick and not (existing.is_due and existing.queue == job.task.queue_name):
             return False
         return (
-            existing.id not in self._held_back
+            not existing.has_expired
+            and existing.id not in self._held_back
             and self._waits_for_no_more(existing, job, duplicates)
             and self._has_as_good_a_queue(existing, job)
         )

@@ -5,11 +5,15 @@ from datetime import UTC, datetime
 
 from django.utils import timezone
 
+from jobs.conf.caching import cache_until_tasks_setting_changes
+from jobs.definition.middleware import defines, middleware_classes
 from jobs.definition.registry import options_of
 from jobs.enqueuing import keys
 from jobs.enqueuing.new_job import NewJob
 from jobs.store.connection import Connection
+from jobs.store.hooks import TASKS_OWN_HOOK
 from jobs.store.keys import keys_in_use
+from jobs.store.payload import dumps
 from jobs.store.rows import NewRow
 
 # A time that is closer to `datetime.min` or `datetime.max` cannot be read back in every time zone.
@@ -43,6 +47,12 @@ def _build_row(job: NewJob, choices: list[KeyChoice]) -> NewRow:
         row["run_after"] = min(max(aware.timestamp(), EARLIEST_TIME), LATEST_TIME)
     if job.upstream:
         row["blocked"] = True
+    if job.meta:
+        row["meta"] = job.meta
+    if options.expires:
+        row["expires_at"] = options.expires  # The store adds the time at which the job is due.
+    if hooks := _failure_hooks()[bool(options.on_failure)]:
+        row["failure_hooks"] = hooks
     if options.unique:
         _set_key(row, "unique_key", keys.unique_keys(job, options.unique), choices)
     if options.max_running or options.rate_limit:
@@ -52,6 +62,13 @@ def _build_row(job: NewJob, choices: list[KeyChoice]) -> NewRow:
         if options.rate_limit:
             row["rate_count"], row["rate_seconds"] = options.rate_limit
     return row
+
+
+@cache_until_tasks_setting_changes
+def _failure_hooks() -> dict[bool, str | None]:
+    """Return the column's value for a task without a hook of its own, and for one with."""
+    paths = [path for path, cls in middleware_classes().items() if defines(cls, "on_failure")]
+    return {False: dumps(paths) if paths else None, True: dumps([TASKS_OWN_HOOK, *paths])}
 
 
 def _set_key(row: NewRow, column: str, candidates: list[str], choices: list[KeyChoice]) -> None:

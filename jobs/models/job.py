@@ -26,6 +26,8 @@ class Job(QueueModel):
     arguments = models.TextField(_("arguments"))  # [args, kwargs]
     result = models.TextField(_("result"), null=True)
     progress = models.TextField(_("progress"), null=True)  # {"done", "total", "message"}
+    meta = models.TextField(null=True)  # The object that the middleware has filled at enqueue.
+    failure_hooks = models.TextField(null=True)  # A list; see `jobs.store.hooks`.
 
     created_at = models.DateTimeField(_("created"))
     run_after = models.DateTimeField(null=True)  # As the caller gave it.
@@ -33,6 +35,7 @@ class Job(QueueModel):
     started_at = models.DateTimeField(_("started"), null=True)  # Of the first attempt.
     attempted_at = models.DateTimeField(null=True)  # The start of the latest attempt.
     finished_at = models.DateTimeField(_("finished"), null=True)
+    expires_at = models.DateTimeField(_("expires"), null=True)  # No attempt starts after this.
 
     attempt = models.IntegerField(_("attempts"), db_default=0)  # However they ended.
     failures = models.IntegerField(db_default=0)  # These count toward max_attempts.
@@ -87,6 +90,17 @@ class Job(QueueModel):
                 name="jobs_job_timed",
                 fields=["run_at"],
                 condition=Q(state__in=["scheduled", "retryable"]),
+            ),
+            # The scheduler finds the jobs whose time has run out.
+            models.Index(
+                name="jobs_job_expiring",
+                fields=["expires_at"],
+                condition=Q(
+                    blocked=False,
+                    claim__isnull=True,
+                    expires_at__isnull=False,
+                    finished_at__isnull=True,
+                ),
             ),
             # The poll and the rescuer find a worker's running jobs.
             models.Index(name="jobs_job_running", fields=["worker"], condition=Q(state="running")),

@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 
 from jobs.store import finishing
 from jobs.store.connection import IS_NOT_BAD, Connection
+from jobs.store.expiry import IS_NOT_EXPIRED
 from jobs.store.finishing import WRITE_COMPLETIONS, WRITE_OUTCOMES, WRITTEN_OUTCOMES, WrittenOutcome
 from jobs.store.payload import dumps
 from jobs.store.queues import OPEN_QUEUES
@@ -44,7 +45,7 @@ CLAIM = f"""
     candidate AS MATERIALIZED (
         SELECT offered.* FROM open_queue, LATERAL (
             SELECT id, priority, run_at, suspect, limit_key FROM jobs_job
-            WHERE state = 'available' AND queue = open_queue.queue
+            WHERE state = 'available' AND queue = open_queue.queue AND {IS_NOT_EXPIRED}
                 AND (%(suspect_slots)s > 0 OR NOT suspect)
                 AND (limit_key = ANY(%(skipped_keys)s::text[])) IS NOT TRUE {{more}}
             ORDER BY {START_ORDER} LIMIT %(slots)s
@@ -90,7 +91,8 @@ CLAIM_PAST_FAULTS = _claim_sql(more=_PAST_FAULTS)
 COULD_CLAIM = f"""
     WITH RECURSIVE {OPEN_QUEUES}
     SELECT FROM open_queue, LATERAL (
-        SELECT FROM jobs_job WHERE state = 'available' AND queue = open_queue.queue {_PAST_FAULTS}
+        SELECT FROM jobs_job
+        WHERE state = 'available' AND queue = open_queue.queue AND {IS_NOT_EXPIRED} {_PAST_FAULTS}
         ORDER BY {START_ORDER} LIMIT 1 FOR NO KEY UPDATE SKIP LOCKED
     ) AS offered
     LIMIT 1

@@ -23,13 +23,13 @@ CANCEL = """
 
 RETRY = """
     -- A finished job starts afresh as to crashes. Its failures stay counted, so a job that had used
-    -- up its attempts gets exactly one more.
+    -- up its attempts gets exactly one more. Whoever retries a job wants it to run, however late.
     WITH retried AS (
         UPDATE jobs_job SET
             state = CASE WHEN blocked THEN 'waiting' ELSE 'available' END,
             run_at = statement_timestamp(), finished_at = NULL, cancel_requested = false,
             abandons = CASE WHEN finished_at IS NULL THEN abandons ELSE 0 END,
-            suspect = suspect AND finished_at IS NULL
+            suspect = suspect AND finished_at IS NULL, expires_at = NULL
         WHERE id = ANY(ARRAY(
             SELECT id FROM jobs_job
             WHERE id = ANY(%(ids)s::uuid[])

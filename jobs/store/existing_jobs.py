@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from jobs.store.claiming import START_ORDER
 from jobs.store.connection import Connection
+from jobs.store.expiry import IS_NOT_EXPIRED
 from jobs.store.workers import IS_LIVE
 
 # How long the locks that duplicates take may keep a job from starting.
@@ -22,6 +23,7 @@ class ExistingJob(NamedTuple):
     is_blocked: bool
     is_due: bool
     is_overdue: bool  # It has been due for longer than LONGEST_HOLD.
+    has_expired: bool
 
 
 # A job is overdue only if it was so when this transaction began. A long transaction that enqueues
@@ -29,7 +31,8 @@ class ExistingJob(NamedTuple):
 EXISTING_JOB = f"""
     json_build_array(
         id, queue, blocked,
-        run_at <= statement_timestamp(), run_at < transaction_timestamp() - {LONGEST_HOLD}
+        run_at <= statement_timestamp(), run_at < transaction_timestamp() - {LONGEST_HOLD},
+        NOT blocked AND NOT {IS_NOT_EXPIRED}
     )
 """
 

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from typing import get_type_hints
 
 from jobs.store.connection import Connection
+from jobs.store.hooks import ENQUEUE_HOOKS
 from jobs.store.payload import dumps
 from jobs.store.rows import Outcome, OutcomeColumns
 from jobs.store.states import FINISHED_SQL, state_after_cancel
@@ -57,7 +58,10 @@ WRITE_OUTCOMES = f"""
             suspect = outcome.suspect IS TRUE,
             {SET_GIVEN_COLUMNS}
         FROM outcome WHERE job.id = ANY(ARRAY[outcome.id])
+        RETURNING job.id, job.task, job.state, job.attempt, queue, priority, meta, failure_hooks
     ),
+    -- A job that has failed for good gets a job for each of its `on_failure` hooks.
+    {ENQUEUE_HOOKS},
     -- An attempt that counts and did not complete is kept, with its traceback.
     kept AS (
         INSERT INTO jobs_attempt (

@@ -25,6 +25,8 @@ CHUNK_BYTES = 4 * 1024 * 1024  # About the most JSON that one statement carries.
 # A row that sets one of these may not be available at once, so its state has to be worked out.
 COLUMNS_THAT_DELAY = frozenset({"run_after", "blocked"})
 
+DUE_TIME = "greatest(to_timestamp(run_after), statement_timestamp())"
+
 # The commonest enqueue is one job that is available at once. Django's connection plans every
 # statement anew, and planning INSERT_MANY takes longer than running this.
 INSERT_ONE = """
@@ -44,7 +46,7 @@ INSERT_MANY = f"""
                 ELSE 'available'
             END,
             statement_timestamp(),
-            greatest(to_timestamp(run_after), statement_timestamp())
+            {DUE_TIME}
         FROM json_to_recordset(%(rows)s::json) AS new ({{definitions}})
         {{on_duplicate}}
     )
@@ -61,10 +63,17 @@ INSERT_MANY = f"""
 # before the caller has committed the changes that the job is meant to see.
 ON_DUPLICATE = f"""
     ON CONFLICT (unique_key) WHERE unique_key IS NOT NULL
-    DO UPDATE SET unique_key = excluded.unique_key
+    DO UPDATE SET unique_key = excluded.unique_key {{renewal}}
     RETURNING unique_key, {EXISTING_JOB} AS job
 """
 JOBS_BY_KEY = "(SELECT json_object_agg(unique_key, job) FROM inserted WHERE unique_key IS NOT NULL)"
+
+# A job that stands for a later call must not expire before that call's own job would have.
+RENEW_EXPIRY = """,
+    expires_at = CASE WHEN jobs_job.expires_at > statement_timestamp()
+        THEN greatest(jobs_job.expires_at, excluded.expires_at) ELSE jobs_job.expires_at
+    END
+"""
 
 
 class Insertion(NamedTuple):
@@ -123,7 +132,9 @@ def _chunks(rows: list[NewRow]) -> Iterator[list[NewRow]]:
 def _insert_one_sql(columns: tuple[str, ...], notifies: bool) -> str:
     return INSERT_ONE.format(
         columns=", ".join(columns),
-        values=", ".join(_value_sql(column, f"%({column})s") for column in columns),
+        values=", ".join(
+            _value_sql(column, f"%({column})s", "statement_timestamp()") for column in columns
+        ),
         notification=f", pg_notify('{CHANNEL}', queue)" if notifies else "",
     )
 
@@ -131,11 +142,14 @@ def _insert_one_sql(columns: tuple[str, ...], notifies: bool) -> str:
 @cache
 def _insert_many_sql(column_set: frozenset[str]) -> str:
     columns, has_unique = sorted(column_set), "unique_key" in column_set
+    renewal = RENEW_EXPIRY if "expires_at" in column_set else ""
     return INSERT_MANY.format(
         columns=", ".join(columns),
-        values=", ".join(_or_default(column, _value_sql(column, column)) for column in columns),
+        values=", ".join(
+            _or_default(column, _value_sql(column, column, DUE_TIME)) for column in columns
+        ),
         definitions=", ".join(f"{column} {_type_in_json(column)}" for column in columns),
-        on_duplicate=ON_DUPLICATE if has_unique else "",
+        on_duplicate=ON_DUPLICATE.format(renewal=renewal) if has_unique else "",
         jobs_by_key=JOBS_BY_KEY if has_unique else "NULL",
     )
 
@@ -152,7 +166,10 @@ def _type_in_json(column: str) -> str:
     return "float8" if _is_time(column) else _field(column).db_type(connections[queue_alias()])
 
 
-def _value_sql(column: str, given: str) -> str:
+def _value_sql(column: str, given: str, due_time: str) -> str:
+    if column == "expires_at":  # It is kept to a year that Python can read.
+        time = f"{due_time} + {given} * interval '1 second'"
+        return f"CASE WHEN {time} > '9999-12-30' THEN '9999-12-30' ELSE {time} END"
     return f"to_timestamp({given})" if _is_time(column) else given
 
 

@@ -25,6 +25,7 @@ from typing import NamedTuple
 from jobs.store import notify
 from jobs.store.claiming import MARK_RUNNING, START_ORDER, WORKER_IS_LIVE, ClaimRequest
 from jobs.store.connection import BATCH, IS_NOT_BAD, Connection
+from jobs.store.expiry import IS_NOT_EXPIRED
 from jobs.store.rows import JOB_ROW, JobRow
 
 # A task's code begins a moment after its claim, and that moment varies. A start counts for this
@@ -43,7 +44,7 @@ LOCK_KEYS = """
 # The jobs of `key` that wait for nothing but room. This matches the index jobs_job_key_order.
 IS_READY_JOB_OF_KEY = f"""
     limit_key = key.name AND NOT blocked AND state IN ('available', 'waiting') AND {IS_NOT_BAD}
-    AND NOT EXISTS (SELECT FROM jobs_pause WHERE queue = jobs_job.queue)
+    AND {IS_NOT_EXPIRED} AND NOT EXISTS (SELECT FROM jobs_pause WHERE queue = jobs_job.queue)
 """
 
 

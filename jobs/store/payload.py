@@ -13,6 +13,7 @@ from jobs.store.conversion import Converter
 
 MAX_BYTES = 1024 * 1024
 MAX_DEPTH = 100
+MAX_META_BYTES = 8 * 1024
 
 Container = tuple[Any, ...] | list[Any] | dict[Any, Any]
 
@@ -60,6 +61,16 @@ def encode_result(value: object, *, is_converted: bool = False) -> str:
     return encode_result(_convert((value,), "result")[0], is_converted=True)
 
 
+def encode_meta(meta: object) -> str:
+    if not isinstance(meta, dict):
+        raise UnstorableValue(f"Cannot store the meta: it must be a dict, not {meta!r:.80}.")
+    try:
+        _measure(meta, 1, MAX_META_BYTES, False)
+        return _write(meta, MAX_META_BYTES)
+    except _Refusal as refusal:
+        raise refusal.explain("meta", "meta", limit="8 kB") from None
+
+
 def _convert(container: Container, what: str) -> Any:
     converter = Converter(MAX_BYTES)
     converted = converter.convert(container, MAX_DEPTH)
@@ -91,9 +102,9 @@ class _Refusal(Exception):
         self.cause = cause  # None means that the whole is too large.
         self.path: list[object] = []
 
-    def explain(self, what: str, root: str) -> UnstorableValue:
+    def explain(self, what: str, root: str, limit: str = "1 MiB") -> UnstorableValue:
         if self.cause is None:
-            return TooLarge(f"Cannot store the {what}: larger than 1 MiB as JSON.")
+            return TooLarge(f"Cannot store the {what}: larger than {limit} as JSON.")
         place = "".join(f"[{step!r:.40}]" for step in self.path[:6]) + "..." * (len(self.path) > 6)
         return UnstorableValue(f"{self.opening} the {what}: {root}{place} {self.cause}.")
 

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from jobs.store.claiming import WORKER_IS_LIVE
 from jobs.store.connection import Connection
+from jobs.store.expiry import MAY_EXPIRE
 from jobs.store.queues import OPEN_QUEUES
 from jobs.store.workers import IS_LIVE, LEADER, WorkerIdentity
 
@@ -41,9 +42,10 @@ POLL = f"""
             SELECT json_agg(json_build_array(id, claim, cancel_requested, suspect))
             FROM jobs_job WHERE state = 'running' AND worker = %(worker)s
         ),
-        -- The seconds until the scheduler is needed: when a job's time comes or, if any job waits
-        -- for its limit, when a start stops counting toward a rate.
+        -- The seconds until the scheduler is needed: when a job's time comes or runs out or, if any
+        -- job waits for its limit, when a start stops counting toward a rate.
         date_part('epoch', least(
+            (SELECT expires_at FROM jobs_job WHERE {MAY_EXPIRE} ORDER BY expires_at LIMIT 1),
             (
                 SELECT run_at FROM jobs_job WHERE state IN ('scheduled', 'retryable')
                 ORDER BY run_at LIMIT 1

@@ -11,10 +11,16 @@ OPEN_DEPENDENCIES = """
 """
 
 # A job is kept while it has such a dependent job, unless it has failed and stalls one. The stalled
-# job would wait for ever, and deleting the failed job is what gets it cancelled.
+# job would wait for ever, and deleting the failed job is what gets it cancelled. But even that
+# waits for the dependent jobs that are free to run, such as those of failure hooks.
 IS_NEEDED = f"""
     EXISTS ({OPEN_DEPENDENCIES} OFFSET 0)
-    AND NOT (job.state = 'failed' AND EXISTS ({OPEN_DEPENDENCIES} AND NOT always OFFSET 0))
+    AND NOT (
+        job.state = 'failed' AND EXISTS ({OPEN_DEPENDENCIES} AND NOT always OFFSET 0)
+        AND NOT EXISTS (
+            {OPEN_DEPENDENCIES} AND NOT (SELECT blocked FROM jobs_job WHERE id = job_id) OFFSET 0
+        )
+    )
 """
 
 _KEEP = """

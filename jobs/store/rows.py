@@ -13,7 +13,8 @@ from typing import Any, NamedTuple, NewType, Required, TypedDict, get_args, get_
 Timestamp = NewType("Timestamp", float)  # Seconds since the epoch, on the database's clock.
 
 # A job to insert: values by the names of the model's columns. A column that is left out gets its
-# default, and a time is given as seconds since the epoch.
+# default, and a time is given as seconds since the epoch. Only `expires_at` is given as seconds
+# since the job's due time, which the database's clock decides.
 NewRow = dict[str, Any]
 
 # A job's id and its claim token, which together name one attempt.
@@ -31,6 +32,7 @@ class JobRow(NamedTuple):
     priority: int
     arguments: str
     result: str | None
+    meta: str | None
     attempt: int
     failures: int
     abandons: int

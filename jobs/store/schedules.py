@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 from typing import NamedTuple
 
 from jobs.store.connection import Connection
+from jobs.store.expiry import IS_NOT_EXPIRED
 
 
 class ScheduleRow(NamedTuple):
@@ -21,7 +22,7 @@ class ScheduleRow(NamedTuple):
     now: datetime
 
 
-READ = """
+READ = f"""
     SELECT
         schedule.task, recurrence, date_part('epoch', next_at), date_part('epoch', last_at),
         run_requested, paused_at IS NOT NULL, job.id::text, job.state, job.queue,
@@ -31,6 +32,7 @@ READ = """
         WHERE id = job_id AND finished_at IS NULL
             -- A job that was enqueued to wait is a caller's, whatever an older leader has recorded.
             AND NOT blocked AND (started_at IS NOT NULL OR state <> 'scheduled')
+            AND (state = 'running' OR {IS_NOT_EXPIRED})
         OFFSET 0
     ) AS job ON true
     WHERE schedule.task = ANY(%(tasks)s::text[])
@@ -145,12 +147,19 @@ def make_job_due(db: Connection, row: ScheduleRow) -> bool:
     return _update_job(db, row, "state = 'available', run_at = statement_timestamp()", {})
 
 
+def renew_expiry(db: Connection, row: ScheduleRow, seconds: float) -> bool:
+    """Give the job a new tick's time. Return False if that job is locked or has changed."""
+    renewed = "statement_timestamp() + %(seconds)s * interval '1 second'"
+    changes = f"expires_at = CASE WHEN expires_at IS NOT NULL THEN {renewed} END"
+    return _update_job(db, row, changes, {"seconds": seconds})
+
+
 def move_job(db: Connection, row: ScheduleRow, queue: str) -> bool:
     """Put the schedule's job on this queue. Return False if that job is locked or has changed."""
     return _update_job(db, row, "queue = %(queue)s", {"queue": queue})
 
 
-def _update_job(db: Connection, row: ScheduleRow, changes: str, params: dict[str, str]) -> bool:
+def _update_job(db: Connection, row: ScheduleRow, changes: str, params: dict[str, object]) -> bool:
     sql = f"UPDATE jobs_job SET {changes} WHERE {_UNCHANGED_JOB} RETURNING id"
     return bool(db.query(sql, {"job": row.job_id, "state": row.job_state, **params}))
 

@@ -73,9 +73,11 @@ APPLY_DECIDED = f"""
 """
 
 # A released job joins the back of its queue, or waits for its own `run_after` if that is later.
+# The time that it has until it expires begins only then.
 RELEASE = """
     UPDATE jobs_job SET
         blocked = false, run_at = greatest(run_at, statement_timestamp()),
+        expires_at = greatest(run_at, statement_timestamp()) + (expires_at - run_at),
         state = CASE WHEN run_at > statement_timestamp() THEN 'scheduled' ELSE 'available' END
     WHERE id = ANY(ARRAY(
         SELECT id FROM jobs_job AS job

@@ -97,13 +97,20 @@ class Recurring(MaintenancePass):
             enqueued = pipeline.enqueue(db, task.get_backend(), [tick], announce=False)
             # The job stands for every tick up to the moment at which it was written.
             job_id, now = enqueued.results[0].id, schedules.utc(enqueued.at)
-        elif _must_end_wait(row) and not schedules.make_job_due(db, row):
+        elif not self._let_job_stand_for_tick(task, row):
             return None
         # "Run now" before the next tick leaves that tick where it is.
         next_at = recurrence.next_tick(row.next_at, now) if row.next_at <= now else row.next_at
         schedules.record_tick(db, task.module_path, job_id, next_at)
         notify.something_changed(db)
         return 1
+
+    def _let_job_stand_for_tick(self, task: Task[..., Any], row: ScheduleRow) -> bool:
+        """Return False if the schedule's job is locked or has changed."""
+        expires = registry.options_of(task).expires
+        if expires and not schedules.renew_expiry(self.db, row, expires):
+            return False
+        return not _must_end_wait(row) or schedules.make_job_due(self.db, row)
 
 
 def _must_move_job(row: ScheduleRow, task: Task[..., Any]) -> bool:

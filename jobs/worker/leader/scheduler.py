@@ -1,19 +1,25 @@
 """The leader's pass for jobs that wait for a time."""
 
+import logging
 from functools import partial
 
 from django.utils.translation import gettext_lazy as _
 
 from jobs.conf.options import Options
-from jobs.store import limits, promote
+from jobs.store import expiry, limits, promote, workflows
 from jobs.store.connection import BATCH, Connection
 from jobs.worker.leader.base import Batches, MaintenancePass, PollNews
+
+logger = logging.getLogger("jobs.worker")
 
 BUSY_KEY_DELAY = 0.05
 
 
 class Scheduler(MaintenancePass):
-    """Makes jobs available when their time has come, or when their rate limit has room again."""
+    """Makes jobs available when their time has come, or when their rate limit has room again.
+
+    It also cancels the jobs that have expired.
+    """
 
     name = "scheduler"
     description = _("makes retries and scheduled jobs available on time")
@@ -30,6 +36,8 @@ class Scheduler(MaintenancePass):
     def run(self) -> Batches:
         may_have_more = True
         while may_have_more:
+            expired = expiry.expired_jobs(self.db, self.bad_rows.ids)
+            yield from self.bad_rows.write(expired, self._cancel_expired)
             due = promote.due_jobs(self.db, self.bad_rows.ids)
             yield from self.bad_rows.write(due, partial(promote.promote, self.db))
             keys = limits.delete_expired_starts(self.db)
@@ -37,5 +45,14 @@ class Scheduler(MaintenancePass):
             rebalanced = self.rebalance(self._keys_with_new_room)
             self._keys_with_new_room = rebalanced.busy_keys
             yield rebalanced.moved
-            may_have_more = len(due) == BATCH or len(keys) == limits.KEYS_AT_ONCE
+            may_have_more = BATCH in (len(expired), len(due)) or len(keys) == limits.KEYS_AT_ONCE
         return BUSY_KEY_DELAY if self._keys_with_new_room else None
+
+    def _cancel_expired(self, ids: list[str]) -> int:
+        jobs = expiry.cancel_expired(self.db, ids)
+        for job in jobs:
+            logger.warning("job=%s task=%s outcome=expired state=cancelled", job.id, job.task)
+        # The room that an expired job was given goes to the next job of its key.
+        self._keys_with_new_room.update(job.limit_key for job in jobs if job.limit_key)
+        upstream = [job.id for job in jobs if job.has_dependents]
+        return len(jobs) + sum(workflows.release_dependents(self.db, upstream))

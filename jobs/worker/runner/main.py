@@ -6,8 +6,10 @@ import signal
 import socket
 from functools import partial
 
+from jobs.attempt.observing import flush_observers
 from jobs.conf.logs import worker_logging
 from jobs.conf.options import Options, backend_alias
+from jobs.definition.middleware import middleware_instances
 from jobs.definition.tasks_api import task_backends
 from jobs.worker import protocol
 from jobs.worker.runner.connections import manage_connections
@@ -17,6 +19,8 @@ from jobs.worker.runner.slots import Slots
 from jobs.worker.runner.startup import set_up_django
 from jobs.worker.runner.stoppable import STOP_SIGNAL, handle_stop_signal
 from jobs.worker.runner.threads import run_or_exit, start_thread
+
+FLUSH_WITHIN = 2.0  # The supervisor kills a runner that takes much longer to exit.
 
 
 def main(channel_fd: int, lifeline_fd: int) -> None:
@@ -47,6 +51,7 @@ def _serve(
     channel.setblocking(True)
     # A child that a task forks must still end on these, which `multiprocessing` relies on.
     os.register_at_fork(after_in_child=_restore_signals)
+    middleware_instances()  # If one cannot be made, that is no job's fault and costs no attempt.
     manage_connections()
 
     backend_class = type(task_backends[backend_alias()])
@@ -59,6 +64,7 @@ def _serve(
         send(protocol.Ready())
         # The main thread is the first slot.
         run_or_exit(partial(slots.serve, inbox.read_until) if setup.slots == 1 else slots.serve)
+        flush_observers(FLUSH_WITHIN)
 
 
 def _set_up_signals() -> None:

@@ -16,6 +16,8 @@ import traceback
 from collections.abc import Callable, Coroutine
 from typing import Any
 
+from django.db import connections
+
 from jobs.attempt import outcomes
 from jobs.attempt.execution import Execution
 from jobs.attempt.policy import AttemptPolicy
@@ -26,6 +28,7 @@ from jobs.exceptions import Snooze, Stop
 from jobs.store.rows import JobRow, Outcome
 from jobs.store.states import state_after_cancel
 from jobs.worker import protocol
+from jobs.worker.runner.connections import this_thread
 from jobs.worker.runner.event_loop import run_on_shared_loop
 
 STOP_SIGNAL = signal.SIGURG  # It is ignored by default, and programs rarely use it themselves.
@@ -86,7 +89,10 @@ class StoppableExecution(Execution):
         # The call of an `async def` only makes its coroutine. Going by what the call returns also
         # serves for one that a plain decorator hides.
         value = self._call_on_this_thread(task.func, args, kwargs)
-        return run_on_shared_loop(self._await, value) if inspect.iscoroutine(value) else value
+        if not inspect.iscoroutine(value):
+            return value
+        in_use = connections.all(initialized_only=True) if this_thread().is_used else []
+        return run_on_shared_loop(self._await, value, in_use)
 
     def _call_on_this_thread(
         self, function: Callable[..., Any], args: list[Any], kwargs: dict[str, Any]
@@ -109,7 +115,11 @@ class StoppableExecution(Execution):
             if thread == _MAIN_THREAD:
                 _running_on_main_thread = None
 
-    async def _await(self, coroutine: Coroutine[Any, Any, Any]) -> Any:
+    async def _await(self, coroutine: Coroutine[Any, Any, Any], wrappers: list[Any]) -> Any:
+        # The coroutine's queries go back to the slot's thread by themselves. This lets it also read
+        # what a middleware has put on the slot's connection, such as `connection.tenant`.
+        for wrapper in wrappers:
+            connections[wrapper.alias] = wrapper
         self._asyncio_task = asyncio.current_task()
         try:
             if self.must_stop:

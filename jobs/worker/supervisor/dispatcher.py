@@ -173,10 +173,10 @@ class Dispatcher:
 
     def _on_written(self, batch: list[Outcome], written: list[WrittenOutcome], now: float) -> None:
         self._grow_batches(len(batch))
-        any_will_run_again = self._record(written)
+        made_work = self._record(written)
         if len(written) < len(batch):
             self._outcomes.put_off_unwritten(batch, now)
-        if any_will_run_again:
+        if made_work:
             self._wakeup.on_change()
             with best_effort():
                 notify.something_changed(self._db)
@@ -186,19 +186,19 @@ class Dispatcher:
             self._batch_size = min(2 * self._batch_size, LARGEST_BATCH)
 
     def _record(self, written: list[WrittenOutcome]) -> bool:
-        """Log and count the outcomes, and return whether any of the jobs is to run again."""
-        any_will_run_again = False
+        """Log and count the outcomes, and return whether they may have made work for a slot."""
+        made_work = False
         for id, claim, state, has_dependents in written:
             job = self._outcomes.pop_written((id, claim))
             job.log(state)
             self._counts.count_outcome(job.row, job.outcome.get("ending"), state)
             if job.row.limit_key:
                 self._limit_keys.on_job_ended(job.row.limit_key)
-            if state not in FINISHED:
-                any_will_run_again = True
-            elif has_dependents:
+            # The job is to run again or, if it has failed, its hooks may be.
+            made_work |= state not in ("completed", "cancelled")
+            if has_dependents and state in FINISHED:
                 self._dependents.add(id)
-        return any_will_run_again
+        return made_work
 
     def _claim_under_limits(self, slots_by_key: Counter[str], spare: int, now: float) -> None:
         claimed, queue_changed = self._claimer.claim_under_limits(

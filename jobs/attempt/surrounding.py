@@ -1,0 +1,29 @@
+"""Calling a task inside the middleware's `around_attempt`."""
+
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from typing import Any
+
+from jobs.attempt.current import CurrentJob
+from jobs.conf.caching import cache_until_tasks_setting_changes
+from jobs.definition.middleware import bound_methods
+
+AroundAttempt = Callable[[CurrentJob], AbstractContextManager[object]]
+
+
+@cache_until_tasks_setting_changes
+def around_attempt_methods() -> list[AroundAttempt]:
+    return bound_methods("around_attempt")
+
+
+def call_inside(methods: Sequence[AroundAttempt], job: CurrentJob, call: Callable[[], Any]) -> Any:
+    """A middleware may raise an error of its own in place of the one from within, but not none."""
+    if not methods:
+        return call()
+    with methods[0](job):
+        try:
+            return call_inside(methods[1:], job, call)
+        except BaseException as error:
+            swallowed = error
+            raise
+    raise swallowed

@@ -1,0 +1,1 @@
+"""Middleware that comes with the queue. Nothing here is imported unless a project names it."""
