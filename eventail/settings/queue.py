@@ -2,6 +2,7 @@
 
 from eventail.settings import env
 from eventail.settings.data import POSTGRES_POOL_SIZE
+from eventail.settings.sentry import start_sentry
 
 _heartbeat = env.seconds("JOB_HEARTBEAT_INTERVAL_SECONDS", 10)
 _stale_after = env.seconds("JOB_HEARTBEAT_STALE_AFTER_SECONDS", 30)
@@ -13,6 +14,7 @@ if _stale_after < 2 * _heartbeat:
     )
 
 _options = {
+    "MIDDLEWARE": start_sentry() or None,
     "CONCURRENCY": env.integer("WORKER_RUNTIME_CONCURRENCY", 1),
     "PROCESSES": env.integer("WORKER_RUNTIME_PROCESSES", None),
     "POOL_SIZE": POSTGRES_POOL_SIZE,

@@ -11,12 +11,13 @@ from __future__ import annotations
 import logging
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from jobs.attempt.current import CurrentJob
 from jobs.conf.caching import cache_until_tasks_setting_changes
 from jobs.definition.middleware import Middleware, middleware_instances
-from jobs.exceptions import TimedOut
+from jobs.definition.tasks_api import TaskResult
+from jobs.exceptions import Abandoned, TimedOut
 from jobs.store.rows import JobRow, Outcome
 
 logger = logging.getLogger("jobs")
@@ -76,6 +77,19 @@ def observed(job: CurrentJob, row: JobRow) -> Iterator[Report]:
     finally:
         with _errors_logged():
             stack.close()
+
+
+def unobserved_error(result: TaskResult[Any, Any]) -> Exception | None:
+    """Return the error of a failed job, if its process died and so no observer was told of it.
+
+    The supervisor or the leader has then recorded the error. It was never raised, so its stored
+    traceback has no frames, and begins with the name of its class.
+    """
+    text = result.errors[-1].traceback
+    for error_class in (Abandoned, TimedOut):
+        if text.startswith(start := f"{error_class.__module__}.{error_class.__name__}: "):
+            return error_class(text.removeprefix(start).strip())
+    return None
 
 
 def flush_observers(timeout: float) -> None:

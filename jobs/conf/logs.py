@@ -13,6 +13,13 @@ from logging.handlers import SMTPHandler
 
 from django.utils.log import AdminEmailHandler
 
+TASKS_API_LOGGERS = ("django.tasks", "django_tasks")
+
+# This attribute of a log record is true if the line is about a job that has failed for good. A
+# middleware that reports the failure can then keep an error tracker from reporting the line too.
+# Formatters leave out an attribute that begins with an underscore.
+REPEATS_A_FAILURE = "_repeats_a_failure"
+
 
 @contextmanager
 def worker_logging(verbosity: int) -> Iterator[None]:
@@ -24,7 +31,7 @@ def worker_logging(verbosity: int) -> Iterator[None]:
             logger.setLevel({0: logging.WARNING, 1: logging.INFO}.get(verbosity, logging.DEBUG))
         # By default, `LOGGING` disables every logger that was made before Django was set up.
         logger.disabled = logging.getLogger("jobs.worker").disabled = False
-        for api_logger in map(logging.getLogger, ("django.tasks", "django_tasks")):
+        for api_logger in map(logging.getLogger, TASKS_API_LOGGERS):
             api_logger.addFilter(_hide_error_text)
             restore.callback(api_logger.removeFilter, _hide_error_text)
             if verbosity == 0:

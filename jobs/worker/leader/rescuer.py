@@ -6,6 +6,7 @@ from functools import partial
 from django.utils.translation import gettext_lazy as _
 
 from jobs.attempt import outcomes
+from jobs.conf.logs import REPEATS_A_FAILURE
 from jobs.store import finishing, notify, workers
 from jobs.store.metrics import QueueCounts
 from jobs.worker.leader.base import Batches, MaintenancePass, PollNews
@@ -65,7 +66,8 @@ class Rescuer(MaintenancePass):
             counts.count_outcome(job, "abandoned", states[job.id])
             level = logging.ERROR if states[job.id] == "failed" else logging.WARNING
             line = "job=%s task=%s attempt=%d outcome=abandoned state=%s worker=%s"
-            logger.log(level, line, job.id, job.task, job.attempt, states[job.id], job.worker)
+            values = (job.id, job.task, job.attempt, states[job.id], job.worker)
+            logger.log(level, line, *values, extra={REPEATS_A_FAILURE: states[job.id] == "failed"})
         # No rescue should fail for the charts' sake. The heartbeat reports a fault of their tables.
         with best_effort():
             counts.flush(self.db)

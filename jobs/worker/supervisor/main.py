@@ -13,6 +13,7 @@ from django.core.management import CommandError
 from jobs.conf.database import worker_databases
 from jobs.conf.logs import one_line
 from jobs.conf.options import Options
+from jobs.definition.middleware import middleware_classes
 from jobs.store.errors import DATABASE_ERRORS, Outage, is_timeout
 from jobs.store.metrics import QueueCounts
 from jobs.store.worker_connection import WorkerConnection
@@ -45,6 +46,7 @@ CHECK_INTERVAL = 0.05
 
 
 def run_worker(options: Options, queues: list[str] | None, *, burst: bool, launch: Launch) -> None:
+    middleware_classes()  # Importing Sentry's middleware keeps failures' log lines from Sentry.
     host, pid = socket.gethostname(), os.getpid()
     processes = min(options.processes or options.concurrency, options.concurrency)
     # The random part tells a restarted container from its earlier self, which had the same pid.

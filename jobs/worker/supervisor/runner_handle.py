@@ -13,6 +13,7 @@ from django.conf import settings
 from jobs.attempt import outcomes
 from jobs.attempt.outcomes import StopReason
 from jobs.attempt.policy import AttemptPolicy
+from jobs.conf.logs import REPEATS_A_FAILURE
 from jobs.conf.options import Options
 from jobs.definition.options import NO_OPTIONS
 from jobs.store.rows import ClaimKey, JobRow, Outcome
@@ -150,11 +151,13 @@ class RunnerHandle:
         """Return whether the process has exited. If it has, give each of its jobs an outcome."""
         if (how := self._process.reap(wait=wait)) is None:
             return False
+        ended = [self._outcome_after_exit(job, how) for job in self.jobs.values()]
         if not self._was_killed and (self.jobs or not self.retiring):
             when = "" if self.ready else " before it was ready"
-            logger.error("Runner %d died%s (%s).", self._process.pid, when, how)
+            extra = {REPEATS_A_FAILURE: any(outcome["state"] == "failed" for outcome in ended)}
+            logger.error("Runner %d died%s (%s).", self._process.pid, when, how, extra=extra)
         self.retiring = True
-        self._end([self._outcome_after_exit(job, how) for job in self.jobs.values()])
+        self._end(ended)
         return True
 
     def _kill_because(self, why: str) -> None:

@@ -1,0 +1,109 @@
+"""The event processors, which drop, trim and mask events before Sentry's SDK sends them."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from itertools import dropwhile, islice
+from typing import Any
+
+from sentry_sdk.utils import safe_repr
+
+from jobs.attempt.errors import WORKER_MODULES
+from jobs.conf.logs import REPEATS_A_FAILURE, TASKS_API_LOGGERS
+from jobs.contrib._secrets import JobSecrets
+
+# The packages whose frames stand between the worker's loop and the task.
+CALLING_PACKAGES = {"jobs", "asgiref", "concurrent", "contextlib"}
+CALLING_MODULES = {"django.tasks.base", "django_tasks.base"}
+
+# These tags hold no secret, and would be spoilt by a short one, such as a PIN of 1.
+OWN_TAGS = {"task", "queue", "job_id", "attempt", "final"}
+
+# The SDK itself keeps less than this of a value. The limits also end a value that contains itself.
+MOST_LEVELS, MOST_ITEMS = 6, 100
+
+
+def drop_workers_line_about_failure(event: Any, hint: Any) -> Any:
+    """The SDK may make an event of each logged error, but this failure has an event already."""
+    return None if getattr(hint.get("log_record"), REPEATS_A_FAILURE, False) else event
+
+
+class EventEditor:
+    """Edits every event that is captured during one attempt, the task's own ones too."""
+
+    failure: BaseException | None = None  # The error that has ended the attempt, once there is one.
+
+    def __init__(self, job_id: str, secrets: JobSecrets) -> None:
+        self._job_id, self._secrets = job_id, secrets
+
+    def edit(self, event: Any, hint: Any) -> Any:
+        record = hint.get("log_record")
+        if record and record.name in TASKS_API_LOGGERS and self._job_id in record.getMessage():
+            return None  # Django logs each job that has failed or was cancelled.
+
+        errors = _values(event, "exception")
+        for each in [*errors, *_values(event, "threads")]:
+            if isinstance(stack := each.get("stacktrace"), dict):
+                stack["frames"] = _without_workers_frames(stack["frames"])
+                for frame in stack["frames"]:
+                    self._mask_variables(frame)
+        for error in errors:
+            self._mask(error, "value")
+        if errors and self.failure is not None and hint.get("exc_info", [0, 0])[1] is self.failure:
+            errors[-1]["mechanism"].update(type="jobs", handled=False)
+
+        if record:  # A parameter can be told to be a secret only once it stands beside its label.
+            event["logentry"] = {"message": str(record.msg), "formatted": record.getMessage()}
+        self._mask(event, "message", "logentry", "extra", "user", "request")
+        self._mask(event.get("tags", {}), *event.get("tags", {}).keys() - OWN_TAGS)
+        self._mask(event.get("contexts", {}), *event.get("contexts", {}).keys() - {"trace"})
+        if crumbs := [dict(crumb) for crumb in _values(event, "breadcrumbs")]:
+            for crumb in crumbs:
+                self._mask(crumb, "message", "data")
+            event["breadcrumbs"] = {"values": crumbs}
+        return event
+
+    def _mask_variables(self, frame: dict[str, Any]) -> None:
+        if _package_of(frame) == "jobs":  # They may hold the arguments of other jobs.
+            frame.pop("vars", None)
+        self._mask(frame, "vars")
+
+    def _mask(self, part: dict[str, Any], *names: str) -> None:
+        for name in part.keys() & names:
+            [part[name]] = self._secrets.hide_in({str(name): _as_json(part[name])}).values()
+
+
+def _values(event: Any, name: str) -> list[Any]:
+    """Sentry takes these parts of an event both as a list and as `{"values": [...]}`."""
+    part = event.get(name) or []
+    return list(part.get("values", []) if isinstance(part, dict) else part)
+
+
+def _without_workers_frames(frames: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Begin at the task or the project's middleware. An error of the queue keeps all its frames."""
+
+    def is_calling(frame: dict[str, Any]) -> bool:
+        return _package_of(frame) in CALLING_PACKAGES or frame.get("module") in CALLING_MODULES
+
+    rest = dropwhile(is_calling, frames)
+    return [
+        each for each in rest if not str(each.get("module")).startswith(WORKER_MODULES)
+    ] or frames
+
+
+def _package_of(frame: dict[str, Any]) -> str:
+    return str(frame.get("module")).partition(".")[0]
+
+
+def _as_json(value: object, levels: int = MOST_LEVELS) -> Any:
+    """The SDK turns objects into text only after the processors, when it is too late to mask it."""
+    if value is None or isinstance(value, str | int | float):
+        return value
+    if not isinstance(value, Mapping | list | tuple | set | frozenset):
+        return safe_repr(value)
+    if not levels:
+        return "..."
+    if isinstance(value, Mapping):
+        items = islice(value.items(), MOST_ITEMS)
+        return {str(key): _as_json(item, levels - 1) for key, item in items}
+    return [_as_json(item, levels - 1) for item in islice(value, MOST_ITEMS)]

@@ -1,0 +1,1 @@
+"""An app with a recurring task, for the workers that are to have one."""
