@@ -7,7 +7,7 @@ from django.views.generic import TemplateView
 
 from eventail.accounts import views as accounts
 from eventail.files.storage import PUBLIC_NAME_PATTERN
-from eventail.files.views import public_file
+from eventail.files.views import public_file, remove_avatar, remove_teaser
 from eventail.invites import views as invites
 from eventail.invites.accept_view import accept_invite
 from eventail.invites.api import clean_bulk_invite_body
@@ -45,6 +45,7 @@ session_urls = [
     path("", sessions.show_session, name="session"),
     path("edit/", sessions.edit_session, name="edit_session"),
     path("delete/", sessions.delete_session, name="delete_session"),
+    path("teaser/remove/", remove_teaser, name="remove_teaser"),
     path("hosts/<int:host_id>/remove/", sessions.remove_host, name="remove_host"),
     path("invites/", invites.session_invites, name="session_invites"),
 ]
@@ -54,6 +55,7 @@ urlpatterns = [
     path("accounts/", include(account_urls)),
     path("profile/", accounts.profile, name="profile"),
     path("profile/name/", accounts.rename, name="rename"),
+    path("profile/avatar/remove/", remove_avatar, name="remove_avatar"),
     path("teams/new/", teams.new_team, name="new_team"),
     path("teams/<int:team_id>/", include(team_urls)),
     path("sessions/<int:session_id>/", include(session_urls)),

@@ -85,11 +85,12 @@ def _start_processing(original: File, owner: dict[str, Any]) -> None:
     if not Picture.objects.filter(pk=picture.pk, upload_id__lt=original.pk).update(
         upload_id=original.pk, state=Picture.State.PROCESSING, error=""
     ):
-        return  # A later upload was stored faster than this one.
+        return  # A later upload was stored faster than this one, or the picture was just removed.
     storage.detach(picture.files.filter(label=ORIGINAL))
     storage.attach(original, picture)
     processing = process_picture.using(priority=PROCESSING_PRIORITY).enqueue(
         picture.pk, original.pk
     )
+    Picture.objects.filter(pk=picture.pk).update(job_id=processing.id)
     settling = prepare(settle_picture.using(priority=PROCESSING_PRIORITY), picture.pk, original.pk)
     settling.after(processing, always=True).enqueue()

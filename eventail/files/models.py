@@ -29,6 +29,8 @@ class Picture(models.Model):
     session = models.OneToOneField(Session, models.CASCADE, null=True, related_name="teaser")
     # The id of the latest original. Ids only grow, so the higher one is the later upload.
     upload_id = models.BigIntegerField(default=0)
+    # The job that processes that original.
+    job_id = models.UUIDField(null=True)
     state = models.CharField(max_length=10, choices=State, default=State.PROCESSING)
     error = models.TextField(blank=True)
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from django.core.files.base import File as Content
 from django.core.files.storage import default_storage
+from django.db import transaction
 from django.db.models import QuerySet
 from django.db.models.functions import Now
 
@@ -53,3 +54,13 @@ def attach(file: File, picture: Picture) -> None:
 def detach(files: QuerySet[File]) -> None:
     """Take the files from their picture. The pruner deletes them after the minimum age."""
     files.update(picture=None, unreferenced_since=Now())
+
+
+@transaction.atomic
+def remove_picture(**owner: Any) -> None:
+    """Delete the owner's picture, if there is one. `owner` is `user=...` or `session=...`."""
+    # The lock waits for a job that is attaching its sizes, so that those are detached too. A job
+    # that comes later finds no picture, and stops.
+    if picture := Picture.objects.select_for_update().filter(**owner).first():
+        detach(picture.files.all())
+        picture.delete()

@@ -24,11 +24,16 @@ def is_close(colour, expected, tolerance=8):
     return all(abs(a - b) <= tolerance for a, b in zip(colour, expected, strict=True))
 
 
+def chunk(kind, body=b"", *, damaged=False):
+    """One chunk of a PNG. A damaged one has a wrong checksum."""
+    checksum = zlib.crc32(kind + body) ^ damaged
+    return struct.pack(">I", len(body)) + kind + body + struct.pack(">I", checksum)
+
+
 def png_claiming(width, height):
     """A tiny PNG whose header announces another size."""
     data = plain(format="PNG")
-    header = b"IHDR" + struct.pack(">II", width, height) + data[24:29]
-    return data[:12] + header + struct.pack(">I", zlib.crc32(header)) + data[33:]
+    return data[:8] + chunk(b"IHDR", struct.pack(">II", width, height) + data[24:29]) + data[33:]
 
 
 def _fixed(*values):
@@ -63,3 +68,13 @@ def cmyk_profile():
     header[0:4] = struct.pack(">I", 144 + len(table))
     header[8:24] = b"\x02\x10\0\0prtrCMYKLab "
     return bytes(header) + struct.pack(">I4sII", 1, b"A2B0", 144, len(table)) + table
+
+
+def grey_profile(gamma):
+    curve = b"curv" + struct.pack(">IIH2x", 0, 1, round(gamma * 256))
+    white = b"XYZ " + bytes(4) + _fixed(0.9642, 1, 0.8249)
+    tags = struct.pack(">I4sII4sII", 2, b"kTRC", 156, 14, b"wtpt", 172, 20)
+    header = _srgb_profile()[:128]
+    header[0:4] = struct.pack(">I", 192)
+    header[8:24] = b"\x02\x10\0\0mntrGRAYXYZ "
+    return bytes(header) + tags + curve + white

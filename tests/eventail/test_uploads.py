@@ -1,21 +1,29 @@
 import io
 import re
+from datetime import timedelta
 
 import pytest
+from django.core.files.base import ContentFile
 from django.core.files.storage import default_storage
 from django.core.files.uploadedfile import SimpleUploadedFile
+from django.db import transaction
+from django.db.models.functions import Now
 from PIL import Image
 
 import jobs
+from eventail.accounts.models import User
 from eventail.files import images, storage
-from eventail.files.models import ORIGINAL, File
+from eventail.files.models import ORIGINAL, File, Picture
 from eventail.files.tasks import process_picture
 from jobs.models import Job
 from tests.eventail import pictures
-from tests.eventail.helpers import states, work
+from tests.eventail.helpers import (
+    other_connection,
+    states,
+    wait_until_someone_waits_for_a_lock,
+    work,
+)
 from tests.eventail.pictures import BLUE, RED, is_close, plain
-from tests.support.ports import free_port
-from tests.support.s3 import storage_settings
 
 pytestmark = pytest.mark.usefixtures("folder")
 
@@ -105,17 +113,41 @@ def test_a_missing_original_fails_at_once(manager, request, place):
     assert "is missing" in manager.get("/profile/").text
 
 
-def test_a_storage_outage_is_retried_by_the_job_and_explained_by_the_form(
-    manager, bucket, settings
+S3_ERRORS = [(429, "TooManyRequests"), (500, "InternalError"), (503, "SlowDown")]
+
+
+@pytest.mark.parametrize(("status", "code"), S3_ERRORS)
+@pytest.mark.parametrize("method", ["HEAD", "GET", "PUT"])
+def test_an_error_from_s3_at_any_step_of_the_job_is_retried(
+    manager, bucket, s3_server, method, status, code
 ):
     upload(manager, plain(RED))
-    working = settings.STORAGES
-    down = storage_settings(f"http://127.0.0.1:{free_port()}", bucket.name)
-    settings.STORAGES = {**working, "default": down}
-    work()
+    with s3_server.failing(status, code, [method]):
+        work()
     assert states(process_picture) == ["retryable"]
-    assert "could not be stored" in upload(manager, plain(BLUE)).text
-    settings.STORAGES = working
+    assert "was not used" not in manager.get("/profile/").text
+    work()
+    assert shows(manager, RED)
+
+
+@pytest.mark.parametrize(("status", "code"), S3_ERRORS)
+def test_an_error_from_s3_during_an_upload_is_explained_and_the_old_picture_stays(
+    manager, bucket, s3_server, status, code
+):
+    upload(manager, plain(RED))
+    work()
+    with s3_server.failing(status, code):
+        assert "could not be stored" in upload(manager, plain(BLUE)).text
+    work()
+    assert shows(manager, RED)
+
+
+def test_an_outage_between_upload_and_processing_loses_nothing(manager, bucket, s3_server):
+    upload(manager, plain(RED))
+    with s3_server.down():
+        work()
+        assert states(process_picture) == ["retryable"]
+        assert "could not be stored" in upload(manager, plain(BLUE)).text
     work()
     assert shows(manager, RED)
 
@@ -186,3 +218,99 @@ def test_a_file_one_byte_over_is_refused_by_the_limits_name(manager):
 def test_too_many_pixels_are_refused_from_the_header_alone(manager, size, limit):
     assert f"more than {limit}" in upload(manager, pictures.png_claiming(*size)).text
     assert not File.objects.exists()
+
+
+def test_an_avatar_is_removed_and_a_second_click_does_no_harm(manager, member):
+    other = member("viewer")
+    assert "Remove avatar" not in manager.get("/profile/").text
+    upload(other, plain(BLUE))
+    assert 'action="/profile/avatar/remove/"' in upload(manager, plain(RED)).text
+    work()
+    for _ in range(2):
+        assert "avatar is removed" in manager.post("/profile/avatar/remove/", follow=True).text
+    assert source(manager) is None
+    assert shows(other, BLUE)
+    assert not File.objects.filter(picture=None, unreferenced_since=None).exists()
+    upload(manager, plain(RED))
+    work()
+    assert shows(manager, RED)
+
+
+def test_only_those_who_may_edit_a_session_remove_its_teaser(team, manager, member):
+    path = team.sessions.create(title="Keynote").get_absolute_url()
+    remove = f"{path}teaser/remove/"
+    assert f'action="{remove}"' in upload(manager, plain(), path, "teaser").text
+    work()
+    assert member("viewer").post(remove).status_code == 403
+    assert member(None).post(remove).status_code == 404
+    manager.get(remove)
+    assert source(manager, path, "teaser")
+    assert "teaser is removed" in manager.post(remove, follow=True).text
+    assert source(manager, path, "teaser") is None
+
+
+def test_a_picture_that_is_removed_while_it_is_processed_does_not_come_back(manager, monkeypatch):
+    make_sizes = images.make_sizes
+
+    def removed_meanwhile(*args):
+        manager.post("/profile/avatar/remove/")
+        return make_sizes(*args)
+
+    monkeypatch.setattr(images, "make_sizes", removed_meanwhile)
+    upload(manager, plain())
+    work()
+    assert states(process_picture) == ["completed"]
+    assert source(manager) is None
+    assert not File.objects.exclude(picture=None).exists()
+
+
+@pytest.mark.django_db(transaction=True)
+def test_removal_waits_for_a_job_that_is_attaching_its_sizes(manager):
+    upload(manager, plain())
+    size = storage.store(ContentFile(b""), "large")
+    with other_connection() as start:
+        with transaction.atomic():
+            Picture.objects.update(state=Picture.State.READY)
+            storage.attach(size, Picture.objects.get())
+            removal = start(lambda: storage.remove_picture(user=manager.user))
+            wait_until_someone_waits_for_a_lock()
+        removal.result()
+    assert not File.objects.exclude(picture=None).exists()
+
+
+def page_a_minute_later(client, *, as_staff):
+    User.objects.filter(pk=client.user.pk).update(is_staff=as_staff)
+    File.objects.update(created_at=Now() - timedelta(minutes=1))
+    return client.get("/profile/").text
+
+
+def test_with_no_worker_the_page_soon_says_waiting_and_tells_only_staff_why(manager):
+    assert "waiting" not in upload(manager, plain()).text
+    page = page_a_minute_later(manager, as_staff=False)
+    assert "is waiting" in page
+    assert "data-pending" in page
+    assert "processing" not in page
+    assert "worker" not in page
+    assert "No worker is running" in page_a_minute_later(manager, as_staff=True)
+    work()
+    assert "waiting" not in manager.get("/profile/").text
+
+
+def test_staff_are_told_that_the_job_will_be_tried_again(manager, bucket, s3_server):
+    upload(manager, plain())
+    with s3_server.down():
+        work()
+    assert "will be tried again" in page_a_minute_later(manager, as_staff=True)
+
+
+def test_a_picture_whose_job_is_running_is_not_called_waiting(manager, monkeypatch):
+    make_sizes, pages = images.make_sizes, []
+
+    def slow(*args):
+        pages.append(page_a_minute_later(manager, as_staff=False))
+        return make_sizes(*args)
+
+    monkeypatch.setattr(images, "make_sizes", slow)
+    upload(manager, plain())
+    work()
+    assert "is processing" in pages[0]

@@ -1,13 +1,17 @@
 """An S3 server on loopback, with dummy keys."""
 
 import logging
+import threading
 import uuid
+from contextlib import contextmanager
 
 import boto3
 from botocore.config import Config
 from moto.core import DEFAULT_ACCOUNT_ID
 from moto.s3.models import s3_backends
-from moto.server import ThreadedMotoServer
+from moto.server import DomainDispatcherApplication, create_backend_app
+from werkzeug import Request, Response
+from werkzeug.serving import make_server
 
 KEY = "dummy"
 REGION = "us-east-1"
@@ -33,15 +37,54 @@ def fill(bucket, keys):
 
 
 class S3Server:
+    """moto, behind a front that can answer with errors or go down."""
+
     def __enter__(self):
         logging.getLogger("werkzeug").setLevel(logging.ERROR)
-        self._server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
-        self._server.start()
-        self.url = f"http://127.0.0.1:{self._server.get_host_and_port()[1]}"
+        self._moto = DomainDispatcherApplication(create_backend_app)
+        self._failure = None
+        self._listen(port=0)
+        self.url = f"http://127.0.0.1:{self._server.port}"
         return self
 
     def __exit__(self, *_):
-        self._server.stop()
+        self._stop()
+
+    def _listen(self, port):
+        self._server = make_server("127.0.0.1", port, self._answer, threaded=True)
+        self._thread = threading.Thread(target=self._server.serve_forever, args=[0.05], daemon=True)
+        self._thread.start()
+
+    def _stop(self):
+        self._server.shutdown()
+        self._thread.join()
+
+    def _answer(self, environ, start_response):
+        request = Request(environ)
+        if not self._failure or request.method not in self._failure[0]:
+            return self._moto(environ, start_response)
+        request.get_data()
+        _, status, code = self._failure
+        body = f"<Error><Code>{code}</Code><Message>Try again later.</Message></Error>"
+        return Response(body, status, mimetype="application/xml")(environ, start_response)
+
+    @contextmanager
+    def failing(self, status, code, methods=("HEAD", "GET", "PUT")):
+        """Answer requests of these methods with an HTTP status and one of S3's error codes."""
+        self._failure = (methods, status, code)
+        try:
+            yield
+        finally:
+            self._failure = None
+
+    @contextmanager
+    def down(self):
+        """Refuse connections, and come back at the same address with the same objects."""
+        self._stop()
+        try:
+            yield
+        finally:
+            self._listen(self._server.port)
 
     def new_bucket(self):
         session = boto3.Session(KEY, KEY, region_name=REGION)
