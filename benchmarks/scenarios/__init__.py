@@ -1,6 +1,6 @@
 """What is measured, in the order of a full run."""
 
-from benchmarks.scenarios import backlog, churn, drain, enqueue, flow, footprint, latency, slots
+from benchmarks.scenarios import backlog, churn, drain, enqueue, flow, footprint, latency, middleware, slots
 
 SCENARIOS = {
     scenario.name: scenario
@@ -10,6 +10,7 @@ SCENARIOS = {
         latency.LATENCY,
         enqueue.BULK,
         enqueue.SINGLE,
+        middleware.MIDDLEWARE,
         slots.SLEEP,
         slots.CPU,
         backlog.BACKLOG,

@@ -36,7 +36,7 @@ def test_nothing_is_lost_under_every_kind_of_fault(soak):
     code, figures, breaches = soak()
     assert (code, figures["breaches"]) == (0, 0), breaches
     assert figures["committed"] == sum(figures["final states"].values()) == 2000
-    assert figures["rolled back"] and figures["repeated runs"]
+    assert figures["rolled back"] and figures["repeated runs"] and figures["jobs of failure hooks"]
     assert figures["faults"].keys() == set(FAULTS)
 
 

@@ -44,6 +44,14 @@ def at_once(failures, error):
     return timedelta(0)
 
 
+ERRORS_TO_RAISE = []
+
+
+def do_as_told(*args):
+    if ERRORS_TO_RAISE:
+        raise ERRORS_TO_RAISE.pop(0)
+
+
 @django_task
 def echo(*args, **kwargs):
     note("start", args=args)

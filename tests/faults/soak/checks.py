@@ -8,6 +8,7 @@ from itertools import combinations, pairwise
 from django.db import connection
 
 from jobs.models import Attempt, Job
+from jobs.store.hooks import HOOK_TASK
 from tests.faults.soak.plan import MAX_AUTO_RETRIES, STALE
 
 # The triggers only watch: a job's row shows its last state, and a worker's its last heartbeat.
@@ -42,15 +43,22 @@ class Evidence:
     def __init__(self, notes, committed, rolled_back, absences):
         self.committed, self.rolled_back, self.absences = committed, rolled_back, absences
         self.runs, by_id = defaultdict(list), {}
+        self.hook_calls = defaultdict(set)  # For each failed job, the jobs that called its hook.
         for note in notes:
-            if note["event"] == "start":
+            if note["event"] == "hook":
+                self.hook_calls[note["failed"]].add((note["job"], note["status"]))
+            elif note["event"] == "start":
                 run = Run(note["run"], note["attempt"], note["supervisor"], note["at"], note["at"])
                 by_id[run.id] = run
                 self.runs[note["job"]].append(run)
             elif run := by_id.get(note["run"]):
                 run.last_seen = note["at"]
         columns = ("id", "task", "state", "attempt", "result")
-        self.jobs = {str(job.id): job for job in Job.objects.values_list(*columns, named=True)}
+        enqueued = Job.objects.exclude(task=HOOK_TASK).values_list(*columns, named=True)
+        self.jobs = {str(job.id): job for job in enqueued}
+        self.hook_jobs = defaultdict(list)
+        for hook in Job.objects.filter(task=HOOK_TASK):
+            self.hook_jobs[json.loads(hook.arguments)[0][1]].append(hook)
         self.kept = defaultdict(dict)
         for attempt in Attempt.objects.defer("traceback"):
             self.kept[str(attempt.job_id)][attempt.number] = attempt
@@ -70,8 +78,8 @@ class Evidence:
         for id in self.committed - self.jobs.keys():
             yield f"Job {id} was committed, and is lost."
         for id, job in self.jobs.items():
-            for breach in (*self._check_ending(id, job), *self._check_runs(id, job)):
-                yield f"Job {id} {breach}."
+            for check in (self._check_ending, self._check_runs, self._check_hook):
+                yield from (f"Job {id} {breach}." for breach in check(id, job))
         for id, earlier in self.overlaps():
             if not self._was_away(earlier, self.kept[id].get(earlier.attempt)):
                 yield f"Job {id} ran twice at once, though its worker was not away for long."
@@ -104,6 +112,17 @@ class Evidence:
         unfinished = range(1, job.attempt + (job.state != "completed"))
         if sorted(self.kept.get(id, ())) != list(unfinished):
             yield f"is {job.state} after {job.attempt} attempts, but {list(self.kept[id])} are kept"
+
+    def _check_hook(self, id, job):
+        hooks, calls = self.hook_jobs.get(id, []), self.hook_calls.get(id, set())
+        if len(hooks) != (job.state == "failed" and not job.task.endswith(".quick")):
+            yield f"is {job.state}, and {len(hooks)} jobs were enqueued for its hook"
+        # A hook's job can be abandoned too often like any other, and may then have made no call.
+        for hook in hooks:
+            if hook.state != "completed" and hook.error_type != "jobs.exceptions.Abandoned":
+                yield f"has a hook whose job is {hook.state}"
+            elif hook.state == "completed" and calls != {(str(hook.id), "FAILED")}:
+                yield f"had its hook called as {calls}"
 
     def _was_away(self, run, attempt):
         """It takes both: a fault of the soak's making, and a gap in the heartbeats."""

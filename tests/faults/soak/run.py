@@ -9,6 +9,7 @@ from django.core.management import call_command
 from django.db import connection
 
 from jobs.models import Job
+from jobs.store.hooks import HOOK_TASK
 from tests.faults.proxy import Proxy
 from tests.faults.soak import checks, faults
 from tests.faults.soak.plan import WORKERS, plan
@@ -49,7 +50,7 @@ class Soak:
                 place.wait_until_started()
             began = time.monotonic()
             self._produce_under_faults(places)
-            under_faults = Job.objects.exclude(finished_at=None).count()
+            under_faults = Job.objects.exclude(finished_at=None).exclude(task=HOOK_TASK).count()
             self._wait_for_the_rest()
             seconds = time.monotonic() - began
             for place in places:
@@ -143,6 +144,7 @@ class Soak:
             "failed at the abandoned-retry limit": Job.objects.filter(
                 state="failed", error_type="jobs.exceptions.Abandoned"
             ).count(),
+            "jobs of failure hooks": sum(map(len, evidence.hook_jobs.values())),
             "runs": sum(map(len, evidence.runs.values())),
             "repeated runs": sum(len(runs) - 1 for runs in evidence.runs.values()),
             "kept attempts": dict(Counter(attempt.ending for attempt in kept)),

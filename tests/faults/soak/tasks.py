@@ -5,6 +5,7 @@ import os
 import secrets
 import time
 from contextlib import contextmanager
+from functools import partial
 
 from django.db import connection
 
@@ -23,20 +24,28 @@ def recorded():
         note("end", run=run, at=time.monotonic())
 
 
+def after_failure(result):
+    note("hook", failed=result.id, status=result.status, run=None)
+
+
+# Any of them may fail by being abandoned too often. Only `quick` has no hook, like most jobs.
+hooked = partial(task, on_failure=after_failure)
+
+
 @task
 def quick():
     with recorded() as run:
         return run
 
 
-@task
+@hooked()
 async def asynchronous():
     with recorded() as run:
         await asyncio.sleep(0.002)
         return run
 
 
-@task
+@hooked()
 def slow(seconds):
     with recorded() as run:
         for _ in range(round(seconds / 0.05)):
@@ -45,14 +54,14 @@ def slow(seconds):
         return run
 
 
-@task(backoff=at_once, max_attempts=10_000)
+@hooked(backoff=at_once, max_attempts=10_000)
 def querying():
     with recorded() as run, connection.cursor() as cursor:
         cursor.execute("SELECT pg_sleep(0.002)")
         return run
 
 
-@task(backoff=at_once)
+@hooked(backoff=at_once)
 def flaky():
     with recorded() as run:
         if current_job().attempt == 1:
@@ -60,13 +69,13 @@ def flaky():
         return run
 
 
-@task(max_running=4, limit_key=lambda key: key)
+@hooked(max_running=4, limit_key=lambda key: key)
 def limited(key):
     with recorded() as run:
         return run
 
 
-@task
+@hooked()
 def doomed():
     with recorded():
         raise PermanentError("as planned")

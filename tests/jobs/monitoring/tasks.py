@@ -13,13 +13,6 @@ from tests.project.tasks import echo, note
 
 logger = logging.getLogger(__name__)
 
-ERRORS_TO_RAISE = []
-
-
-def do_as_told(*args):
-    if ERRORS_TO_RAISE:
-        raise ERRORS_TO_RAISE.pop(0)
-
 
 class WithMonitors(SentryMiddleware):
     cron_monitors = True

@@ -202,12 +202,12 @@ def test_a_recurring_task_checks_in_with_its_schedule(
     began, ended = check_ins()
     assert (began["status"], ended["status"]) == ("in_progress", "ok")
     assert began["check_in_id"] == ended["check_in_id"]
-    assert began["monitor_slug"] == "tests-jobs-monitoring-tasks-do_as_told"
+    assert began["monitor_slug"] == "tests-project-tasks-do_as_told"
     assert began["monitor_config"] == {"schedule": schedule, **rest}
 
 
 def test_a_snooze_goes_on_with_its_check_in_and_a_retry_begins_another(check_ins, recurring):
-    own.ERRORS_TO_RAISE[:] = [Snooze(60), ValueError()]
+    tasks.ERRORS_TO_RAISE[:] = [Snooze(60), ValueError()]
     recurring(every=3600).enqueue()
     run(3)
     statuses = [each["status"] for each in check_ins()]
