@@ -3,6 +3,7 @@ ARG BASE=python:3.13-slim
 
 FROM ${BASE} AS build
 # Set EXTRAS to "server,heic" to read HEIC photos too. That adds a library under the GPL.
+# Set it to "server,sentry" to be able to use SENTRY_DSN.
 ARG EXTRAS=server
 COPY . /source
 RUN python3 -m venv /opt/eventail \

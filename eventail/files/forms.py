@@ -11,8 +11,7 @@ from django.http import HttpRequest
 
 from eventail.files import images, storage
 from eventail.files.models import ORIGINAL, File, Picture
-from eventail.files.tasks import process_picture, settle_picture
-from jobs import prepare
+from eventail.files.tasks import process_picture
 
 logger = logging.getLogger(__name__)
 
@@ -80,7 +79,7 @@ class UploadForm(forms.Form):
 
 @transaction.atomic
 def _start_processing(original: File, owner: dict[str, Any]) -> None:
-    """Make `original` the picture's latest upload, and enqueue the jobs that process it."""
+    """Make `original` the picture's latest upload, and enqueue the job that processes it."""
     picture, _ = Picture.objects.get_or_create(**owner)
     if not Picture.objects.filter(pk=picture.pk, upload_id__lt=original.pk).update(
         upload_id=original.pk, state=Picture.State.PROCESSING, error=""
@@ -92,5 +91,3 @@ def _start_processing(original: File, owner: dict[str, Any]) -> None:
         picture.pk, original.pk
     )
     Picture.objects.filter(pk=picture.pk).update(job_id=processing.id)
-    settling = prepare(settle_picture.using(priority=PROCESSING_PRIORITY), picture.pk, original.pk)
-    settling.after(processing, always=True).enqueue()

@@ -9,6 +9,7 @@ from eventail.accounts.models import User
 from eventail.sessions.models import Session
 
 ORIGINAL = "original"
+NOT_PROCESSED = "The site could not process it. Upload it again."
 
 
 class Picture(models.Model):

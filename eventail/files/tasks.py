@@ -1,6 +1,7 @@
 """The tasks that process an uploaded picture, and the sweeper that deletes unused files."""
 
 from datetime import timedelta
+from typing import Any
 
 from django.conf import settings
 from django.core.files.base import ContentFile
@@ -9,11 +10,27 @@ from django.db import transaction
 
 from eventail import sweepers
 from eventail.files import images, pruner, storage
-from eventail.files.models import File, Picture
+from eventail.files.models import NOT_PROCESSED, File, Picture
 from jobs import PermanentError, task
 
 
-@task(timeout=timedelta(minutes=5))
+@task
+def settle_picture(picture_id: int, upload_id: int) -> None:
+    """Mark the upload as failed, unless `process_picture` has recorded a result.
+
+    The original stays attached, so that retrying that job from the admin can still succeed. This
+    is a task because a database from the first release may hold jobs of it.
+    """
+    Picture.objects.filter(
+        pk=picture_id, upload_id=upload_id, state=Picture.State.PROCESSING
+    ).update(state=Picture.State.FAILED, error=NOT_PROCESSED)
+
+
+def _processing_failed(result: Any) -> None:
+    settle_picture.call(*result.args, **result.kwargs)
+
+
+@task(timeout=timedelta(minutes=5), on_failure=_processing_failed)
 def process_picture(picture_id: int, upload_id: int) -> str:
     """Make the sizes of an upload, and show them in place of the picture's earlier ones."""
     # This matches no row once a later upload has replaced this one, or this one is ready. The
@@ -53,18 +70,6 @@ def _read_original(upload_id: int) -> bytes:
             return bytes(stored.read())
     except (File.DoesNotExist, FileNotFoundError):
         raise images.BadImageError("The uploaded file is missing. Upload it again.") from None
-
-
-@task
-def settle_picture(picture_id: int, upload_id: int) -> None:
-    """Mark the upload as failed if `process_picture` ended without recording a result.
-
-    This job runs after that one however it ended, which may be by a crash or a cancellation. The
-    original stays attached, so that retrying `process_picture` from the admin can still succeed.
-    """
-    Picture.objects.filter(
-        pk=picture_id, upload_id=upload_id, state=Picture.State.PROCESSING
-    ).update(state=Picture.State.FAILED, error="The site could not process it. Upload it again.")
 
 
 @task(every=settings.FILE_PRUNER_INTERVAL, priority=sweepers.PRIORITY)

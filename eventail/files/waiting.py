@@ -7,7 +7,7 @@ from django.core.management import CommandError, call_command
 from django.db.models.functions import Now
 from django.utils.functional import cached_property
 
-from eventail.files.models import File, Picture
+from eventail.files.models import NOT_PROCESSED, File, Picture
 from jobs.models import Job
 
 # A worker with a free slot starts the job at once, so an upload of this age is being held up.
@@ -25,6 +25,16 @@ class Progress:
         if self._picture.job_id is None:
             return None
         return Job.objects.filter(id=self._picture.job_id).values_list("state", flat=True).first()
+
+    def error(self) -> str:
+        """Why the upload was not used, or an empty string.
+
+        A job that fails has its hook record that. A cancelled or deleted one records nothing.
+        """
+        if self._picture.state != Picture.State.PROCESSING:
+            return self._picture.error
+        has_ended = self._picture.job_id and self._job_state in ("failed", "cancelled", None)
+        return NOT_PROCESSED if has_ended else ""
 
     def is_waiting(self) -> bool:
         old_files = File.objects.filter(created_at__lt=Now() - WAITING_AFTER)

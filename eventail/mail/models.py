@@ -68,8 +68,8 @@ class Mailing(models.Model):
     def delivery_status(self) -> Delivery:
         """The delivery to show. Read it only on rows from `with_job_state`.
 
-        A job that was cancelled, crashed or ran out of attempts leaves `delivery` pending. So a
-        pending email whose job has finished or is gone counts as failed.
+        A job that was cancelled leaves `delivery` pending, and so does a failed one until its hook
+        has run. So a pending email whose job has finished or is gone counts as failed.
         """
         if self.delivery in PENDING_DELIVERIES and not self.job_is_unfinished:
             return Delivery.FAILED

@@ -2,20 +2,42 @@
 
 from collections.abc import Sequence
 from datetime import timedelta
+from typing import Any
 
 from django.apps import apps
 from django.conf import settings
 from django.db import DatabaseError, InterfaceError, transaction
-from django.db.models.functions import Now
+from django.db.models import TextField, Value
+from django.db.models.functions import Coalesce, Now, NullIf
 from django.utils import timezone
 
 from eventail.mail import messages
-from eventail.mail.models import Delivery, Mailing
+from eventail.mail.models import PENDING_DELIVERIES, Delivery, Mailing, with_job_state
 from jobs import PermanentError, current_job, enqueue_many, prepare, task
+
+NOT_SENT = "The site could not send the email."
+
+
+def _sending_failed(result: Any) -> None:
+    """Record the end of a job that timed out, crashed or used up its attempts."""
+    model, pk = result.args
+    rows = with_job_state(apps.get_model(model).objects.filter(pk=pk, job_id=result.id))
+    # An operator may have retried the job already. The server's last answer, if any, is kept.
+    rows.filter(delivery__in=PENDING_DELIVERIES, job_is_unfinished=False).update(
+        delivery=Delivery.FAILED,
+        delivery_detail=Coalesce(
+            NullIf("delivery_detail", Value("")), Value(NOT_SENT), output_field=TextField()
+        ),
+    )
 
 
 # Every kind of email goes through this one task, because a rate limit counts per task.
-@task(unique=True, rate_limit=settings.EMAIL_RATE_LIMIT, timeout=timedelta(minutes=5))
+@task(
+    unique=True,
+    rate_limit=settings.EMAIL_RATE_LIMIT,
+    timeout=timedelta(minutes=5),
+    on_failure=_sending_failed,
+)
 def send_email(model: str, pk: str) -> str:
     """Send the email of one Mailing row, and record on that row what happened."""
     job_id = str(current_job().id)

@@ -1,11 +1,14 @@
 import json
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from smtplib import SMTPDataError
+from unittest.mock import Mock
 
 import pytest
 
 import jobs
 from eventail.invites.models import Invite
+from eventail.mail import messages
 from eventail.mail.tasks import send_email
 from jobs.models import Job
 from jobs.testing import enqueued
@@ -141,6 +144,23 @@ def test_a_job_that_ended_without_a_word_shows_as_not_sent(manager, team):
     assert "Could not be sent" in page(manager, team)
     Job.objects.all().delete()
     assert "Could not be sent" in page(manager, team)
+
+
+@pytest.mark.parametrize(
+    ("error", "detail"),
+    [(SystemExit(), "could not send the email"), (SMTPDataError(451, b"Try later"), "Try later")],
+    ids=["unrecorded", "recorded"],
+)
+def test_an_email_whose_job_was_given_up_is_recorded_as_failed(
+    manager, team, settings, monkeypatch, error, detail
+):
+    settings.TASKS = {"default": settings.TASKS["default"] | {"OPTIONS": {"MAX_ATTEMPTS": 1}}}
+    monkeypatch.setattr(messages, "send_message", Mock(side_effect=error))
+    invite(manager, team, GUEST)
+    work()
+    assert states(send_email) == ["failed"]
+    assert Invite.objects.get().delivery == "failed"
+    assert detail in page(manager, team)
 
 
 @pytest.mark.parametrize("first", ["250", "451 Try later"])

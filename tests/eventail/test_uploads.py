@@ -1,6 +1,7 @@
 import io
 import re
 from datetime import timedelta
+from unittest.mock import Mock
 
 import pytest
 from django.core.files.base import ContentFile
@@ -162,6 +163,15 @@ def test_a_cancelled_job_ends_the_wait_and_can_still_be_retried(manager):
     assert jobs.retry(job.id)
     work()
     assert shows(manager, RED)
+
+
+def test_a_picture_whose_job_was_given_up_is_recorded_as_failed(manager, settings, monkeypatch):
+    settings.TASKS = {"default": settings.TASKS["default"] | {"OPTIONS": {"MAX_ATTEMPTS": 1}}}
+    upload(manager, plain(RED))
+    monkeypatch.setattr(images, "make_sizes", Mock(side_effect=MemoryError))
+    work()
+    assert Picture.objects.get().state == "failed"
+    assert "could not process it" in manager.get("/profile/").text
 
 
 @pytest.mark.parametrize(
