@@ -21,8 +21,14 @@ from jobs.store.hooks import TASKS_OWN_HOOK
 
 
 @registry.own_task
-def on_failure(task: str, job_id: str, attempt: int, hook: str) -> Awaitable[None] | None:
-    """Call one hook with the job's result, as it was when this attempt made the job fail."""
+def on_failure(
+    task: str, job_id: str, attempt: int, hook: str, *, call: object
+) -> Awaitable[None] | None:
+    """Call one hook with the job's result, as it was when this attempt made the job fail.
+
+    `call` is a copy of that job's `[args, kwargs]`. The hook's own errors may repeat a secret from
+    them, and can then be masked even after the failed job has been deleted.
+    """
     function = _find_hook(task, hook)
     if (failure := reading.read_failure(CallerConnection(), job_id, attempt)) is None:
         raise PermanentError(f"The job {job_id} has been deleted, so its hook cannot be called.")

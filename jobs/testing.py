@@ -10,7 +10,7 @@ from uuid import UUID
 
 from asgiref.sync import async_to_sync
 from django.core.exceptions import ImproperlyConfigured
-from django.db import transaction
+from django.db import connections, transaction
 from django.db.models import Q, QuerySet
 from django.db.models.functions import Now
 from django.test import TestCase
@@ -18,6 +18,7 @@ from psycopg.pq import TransactionStatus
 
 from jobs.attempt import results
 from jobs.attempt.execution import Execution
+from jobs.attempt.surrounding import show_to_coroutine
 from jobs.conf.options import backend_alias, current_options
 from jobs.conf.requirements import missing_postgresql
 from jobs.definition import registry
@@ -90,12 +91,15 @@ def _require_postgresql() -> None:
 
 
 def _call(task: Task[..., Any], args: list[Any], kwargs: dict[str, Any]) -> Any:
-    value = task.call(*args, **kwargs)
+    value = task.func(*args, **kwargs)
     # Under a plain decorator, an `async def` looks like a plain function until it is called.
-    return async_to_sync(_wait_for)(value) if inspect.isawaitable(value) else value
+    if not inspect.isawaitable(value):
+        return value
+    return async_to_sync(_wait_for)(value, connections.all(initialized_only=True))
 
 
-async def _wait_for(awaitable: Awaitable[Any]) -> Any:
+async def _wait_for(awaitable: Awaitable[Any], wrappers: list[Any]) -> Any:
+    show_to_coroutine(wrappers)
     return await awaitable
 
 

@@ -28,6 +28,11 @@ async def async_nap(due: float) -> None:
 
 
 @task
+def sleep_for(seconds: float) -> None:
+    time.sleep(seconds)
+
+
+@task
 def compute(due: float) -> None:
     record(due)
     sum(number * number for number in range(400_000))

@@ -1,3 +1,5 @@
+import random
+import time
 from collections.abc import Iterable
 from datetime import UTC, datetime
 
@@ -5,7 +7,7 @@ from django.core.management import call_command
 
 from benchmarks.programs import jobs_tasks
 from benchmarks.programs.tasks_api import install
-from jobs import enqueue_many, pause, prepare, resume
+from jobs import enqueue_many, join, pause, prepare, resume
 
 __all__ = ["enqueue_batches", "enqueue_each", "install", "pause", "resume", "work"]
 
@@ -32,3 +34,11 @@ def enqueue_batches(task: str, batches: Iterable[list[float]]) -> None:
 def fan_in(count: int) -> None:
     batch = [prepare(jobs_tasks.plain, 0.0) for _ in range(count)]
     prepare(jobs_tasks.plain, 0.0).after(*batch).enqueue()
+
+
+def joins(count: int) -> None:
+    """Print by how many seconds each join returns after its job has finished."""
+    spread = random.Random(0)  # The jobs' lengths vary, so as to fall in step with no lookup.
+    for _ in range(count):
+        result = join(jobs_tasks.sleep_for.enqueue(spread.uniform(0.1, 0.3)), 60)
+        print(time.time() - result.finished_at.timestamp(), flush=True)

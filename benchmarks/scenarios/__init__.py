@@ -1,6 +1,16 @@
 """What is measured, in the order of a full run."""
 
-from benchmarks.scenarios import backlog, churn, drain, enqueue, flow, footprint, latency, middleware, slots
+from benchmarks.scenarios import (
+    backlog,
+    churn,
+    drain,
+    enqueue,
+    flow,
+    footprint,
+    latency,
+    middleware,
+    slots,
+)
 
 SCENARIOS = {
     scenario.name: scenario
@@ -15,6 +25,7 @@ SCENARIOS = {
         slots.CPU,
         backlog.BACKLOG,
         latency.TIMERS,
+        latency.JOIN,
         footprint.IDLE,
         enqueue.CONTENTION,
         slots.WORKERS,

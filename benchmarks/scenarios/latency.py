@@ -34,6 +34,16 @@ def lateness(lab: Lab, contender: Contender, task: str) -> Figures:
     return {"ms at best": min(waits), MEDIAN: median(waits), WORST: max(waits)}
 
 
+def join_lateness(lab: Lab, contender: Contender) -> Figures:
+    count = lab.scaled(50)
+    with lab.trial(contender) as trial:
+        trial.start_worker(contender.smallest)
+        trial.settle()
+        joiner = trial.start("joins", count)
+        waits = [float(joiner.read_line()) * 1000 for _ in range(count)]
+    return {MEDIAN: median(waits), WORST: max(waits)}
+
+
 def to_pgqueuer(unit: str, results: Results) -> float:
     return results.median(JOBS, unit) / results.median(PGQUEUER, unit)
 
@@ -57,4 +67,11 @@ TIMERS = Scenario(
         Target("run_after, ms at worst", lambda r: r.median(JOBS, WORST, "run_after"), at_most=250),
         Target("a retry, ms at worst", lambda r: r.median(JOBS, WORST, "retry"), at_most=250),
     ],
+)
+
+JOIN = Scenario(
+    "join",
+    "from a job's finish until join returns",
+    [Case(JOBS, "", join_lateness)],
+    [Target("ms at worst", lambda r: r.median(JOBS, WORST), at_most=100)],
 )

@@ -39,6 +39,7 @@ def show_job(request: HttpRequest, job_id: str) -> HttpResponse:
         (_("Created"), job.created_at),
         (_("Next attempt"), job.run_at if presenter.runs_later else None),
         (_("Started"), job.started_at),
+        (_("Expires"), job.expires_at if not job.finished_at and not job.blocked else None),
         (_("Finished"), job.finished_at),
     ]
     context = {

@@ -18,7 +18,7 @@ from jobs.conf.options import current_options
 from jobs.definition import registry
 from jobs.definition.options import NO_OPTIONS
 from jobs.masking import Mask, NoMask
-from jobs.masking.arguments import NamedArguments, name_arguments
+from jobs.masking.arguments import NamedArguments, name_arguments, name_meta
 from jobs.models import Job
 from jobs.store.states import FINISHED, State
 
@@ -80,7 +80,7 @@ class Viewer:
 class JobPresenter:
     """One job as one viewer may see it.
 
-    Templates must take arguments, error, progress and result from here, since `job` has them
+    Templates must take arguments, meta, error, progress and result from here, since `job` has them
     unmasked. `arguments_json` is None if the arguments were too large to be read.
     """
 
@@ -97,8 +97,12 @@ class JobPresenter:
         return name_arguments(self.job.task, self._arguments_json) if self._arguments_json else []
 
     @cached_property
+    def _meta(self) -> NamedArguments:
+        return name_meta(self.job.meta)
+
+    @cached_property
     def mask(self) -> Mask:
-        return NoMask() if self._viewer.sees_secrets else Mask(self._arguments)
+        return NoMask() if self._viewer.sees_secrets else Mask([*self._arguments, *self._meta])
 
     @property
     def can_show_errors(self) -> bool:
@@ -106,10 +110,15 @@ class JobPresenter:
         return self._viewer.sees_secrets or self._arguments_json is not None
 
     def arguments(self) -> list[tuple[str, str]]:
-        """The name and the formatted value of each argument."""
+        return self._format(self._arguments)
+
+    def meta(self) -> list[tuple[str, str]]:
+        return self._format(self._meta)
+
+    def _format(self, named: NamedArguments) -> list[tuple[str, str]]:
+        """The name and the formatted value of each."""
         return [
-            (_truncate(name), _format_json(self.mask.value(value, name)))
-            for name, value in self._arguments
+            (_truncate(name), _format_json(self.mask.value(value, name))) for name, value in named
         ]
 
     def arguments_preview(self) -> str:

@@ -4,6 +4,8 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from typing import Any
 
+from django.db import connections
+
 from jobs.attempt.current import CurrentJob
 from jobs.conf.caching import cache_until_tasks_setting_changes
 from jobs.definition.middleware import bound_methods
@@ -27,3 +29,13 @@ def call_inside(methods: Sequence[AroundAttempt], job: CurrentJob, call: Callabl
             swallowed = error
             raise
     raise swallowed
+
+
+def show_to_coroutine(wrappers: list[Any]) -> None:
+    """Call this in a task's coroutine, with the connections of the thread that waits for it.
+
+    The coroutine's queries go back to that thread by themselves. This lets it also read what a
+    middleware has put on the connection, such as `connection.tenant`.
+    """
+    for wrapper in wrappers:
+        connections[wrapper.alias] = wrapper

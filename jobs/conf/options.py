@@ -77,12 +77,11 @@ def read_options(given: object) -> tuple[Options, list[str]]:
 
 def backend_aliases() -> list[str]:
     """Return the aliases in `TASKS` that use this backend, or a subclass of it."""
-    backend = import_string(BACKEND)
-    return [
-        alias
-        for alias, config in getattr(settings, "TASKS", {}).items()
-        if issubclass(import_string(config["BACKEND"]), backend)
-    ]
+    return [alias for alias, config in getattr(settings, "TASKS", {}).items() if _is_ours(config)]
+
+
+def _is_ours(config: Mapping[str, Any]) -> bool:
+    return issubclass(import_string(config["BACKEND"]), import_string(BACKEND))
 
 
 def backend_alias() -> str:
@@ -99,8 +98,12 @@ def current_options() -> Options:
 
 
 def unread_option(name: str, default: object) -> Any:
-    """Return one of the UNREAD_OPTIONS as the project has given it."""
-    for alias in backend_aliases():
-        if isinstance(given := settings.TASKS[alias].get("OPTIONS"), Mapping):
-            return given.get(name, default)
+    """Return one of the UNREAD_OPTIONS as the project has given it.
+
+    Defining a task leads here, and must not import the project's other backends.
+    """
+    for config in getattr(settings, "TASKS", {}).values():
+        given = config.get("OPTIONS") if isinstance(config, Mapping) else None
+        if isinstance(given, Mapping) and name in given and _is_ours(config):
+            return given[name]
     return default

@@ -7,7 +7,7 @@ chooses the SDK, the exporter and the propagators.
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 
 from opentelemetry import context, propagate, trace
@@ -17,7 +17,6 @@ from opentelemetry.trace import Link, Span, SpanKind, Status, StatusCode
 from jobs.attempt.current import CurrentJob
 from jobs.attempt.errors import describe_error
 from jobs.attempt.observing import AttemptReport, Observer, Report
-from jobs.contrib._secrets import JobSecrets
 from jobs.enqueuing.outgoing import OutgoingJob
 from jobs.masking import Mask
 from jobs.store.rows import JobRow
@@ -45,8 +44,8 @@ class OpenTelemetryMiddleware(Observer):
             if isinstance(id_or_error, str):
                 span.set_attribute("messaging.message.id", id_or_error)
             else:
-                mask = Mask.for_job(job.task, json.dumps([job.args, job.kwargs]))
-                _record_error(span, id_or_error, mask.text)
+                mask = Mask.for_job(job.task, json.dumps([job.args, job.kwargs]), None)
+                _record_error(span, id_or_error, mask)
             span.end()
 
         job._when_enqueue_ends(end)
@@ -59,7 +58,6 @@ class OpenTelemetryMiddleware(Observer):
         parent = propagate.extract(job.meta.get(META_KEY, {}), Context())
         producer = trace.get_current_span(parent).get_span_context()
         attributes = _attributes("process", job.task or row.task, row.queue)
-        secrets = JobSecrets(row)
         span = self._tracer.start_span(
             f"process {row.queue}",
             parent,
@@ -72,7 +70,7 @@ class OpenTelemetryMiddleware(Observer):
             span.set_attribute("jobs.outcome", attempt.ending)
             if attempt.error is not None:
                 span.set_attribute("jobs.final", attempt.is_final)
-                _record_error(span, attempt.error, secrets.hide_in)
+                _record_error(span, attempt.error, Mask.for_job(row.task, row.arguments, row.meta))
 
         token = context.attach(trace.set_span_in_context(span, parent))
         try:
@@ -107,17 +105,17 @@ def _carrier_for(span: Span) -> dict[str, str]:
     return {}
 
 
-def _record_error(span: Span, error: BaseException, hide_secrets: Callable[[str], str]) -> None:
+def _record_error(span: Span, error: BaseException, mask: Mask) -> None:
     """This stands in for `span.record_exception`, which would send the error's text unmasked."""
     if not span.is_recording():
         return
     described = describe_error(error)
-    error_type, message = described.type.removeprefix("builtins."), hide_secrets(described.message)
+    error_type, message = described.type.removeprefix("builtins."), mask.text(described.message)
     span.set_attribute("error.type", error_type)
     span.set_status(Status(StatusCode.ERROR, f"{error_type}: {message}"))
     details = {
         "exception.type": error_type,
         "exception.message": message,
-        "exception.stacktrace": hide_secrets(described.traceback),
+        "exception.stacktrace": mask.text(described.traceback),
     }
     span.add_event("exception", details)

@@ -12,16 +12,16 @@ from jobs.enqueuing.new_job import NewJob
 from jobs.store.payload import encode_arguments
 
 
-def enqueue_scoped(
-    task: Task[..., Any], args: list[Any], kwargs: dict[str, Any], scope: str
+def enqueue_for_caller(
+    task: Task[..., Any], args: list[Any], kwargs: dict[str, Any], caller: str
 ) -> TaskResult[Any, Any]:
-    """Enqueue a job that, if its task is unique, is a duplicate only of jobs in the same scope.
+    """Enqueue a job that, if its task is unique, is a duplicate only of the same caller's jobs.
 
-    Without a scope, one caller could be handed another caller's job, and read its result.
+    Otherwise one caller could be handed another caller's job, and read its result.
     """
     backend = task.get_backend()
     if not isinstance(backend, BaseQueueBackend):
         return task.enqueue(*args, **kwargs)
     check_call(task, args, kwargs)
-    job = NewJob(task, encode_arguments(args, kwargs), scope)
+    job = NewJob(task, encode_arguments(args, kwargs), caller)
     return pipeline.enqueue(backend.caller_connection(), backend, [job]).results[0]

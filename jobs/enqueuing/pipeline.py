@@ -5,7 +5,7 @@ that are no duplicates, link the jobs to the ones that they wait for, and announ
 every job must pass belongs here.
 
 It has four callers: the backend's `enqueue` (which is what `task.enqueue()` calls), `enqueue_many`,
-`enqueue_scoped` for the HTTP view, and the leader's `recurring` pass. For that last one it runs
+`enqueue_for_caller` for the HTTP view, and the leader's `recurring` pass. For that last one it runs
 inside the supervisor, with no request and on a connection that is not Django's, and so it leaves
 the middleware out. A retry does not come here, because it changes a job that exists. Nor does the
 job of a failure hook, which `jobs.store.hooks` inserts.

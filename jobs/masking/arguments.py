@@ -7,6 +7,7 @@ from typing import Any
 
 from jobs.definition import registry
 from jobs.definition.signatures import read_signature
+from jobs.store.hooks import HOOK_TASK
 
 # Pairs, not a dict: all the values that go to `*args` have the same name.
 NamedArguments = list[tuple[str, Any]]
@@ -15,9 +16,20 @@ NamedArguments = list[tuple[str, Any]]
 def name_arguments(task_path: str, arguments_json: str) -> NamedArguments:
     """Each argument of a stored `[args, kwargs]`, with the name of the parameter that takes it.
 
-    If the task cannot be imported, its positional arguments get an empty name.
+    If the task cannot be imported, its positional arguments get an empty name. The job of a failure
+    hook has those of the job that failed after its own.
     """
     args, kwargs = json.loads(arguments_json)
+    if task_path == HOOK_TASK and "call" in kwargs:
+        return [*_name(task_path, args, {}), *_name(args[0], *kwargs["call"])]
+    return _name(task_path, args, kwargs)
+
+
+def name_meta(meta_json: str | None) -> NamedArguments:
+    return list(json.loads(meta_json).items()) if meta_json else []
+
+
+def _name(task_path: str, args: list[Any], kwargs: dict[str, Any]) -> NamedArguments:
     names, varargs_name = _positional_names(task_path)
     positional = [
         (names[index] if index < len(names) else varargs_name, value)

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any
 from urllib.parse import quote, quote_plus
 
-from jobs.masking.arguments import leaf_values, name_arguments
+from jobs.masking.arguments import leaf_values, name_arguments, name_meta
 from jobs.masking.rules import find_labelled_secrets, is_secret_name
 from jobs.masking.substrings import SubstringFinder
 
@@ -19,16 +19,16 @@ _NEEDS_NO_ESCAPING = re.compile(r"[\w.-]*", re.ASCII)
 class Mask:
     """Hides the secrets of one job.
 
-    It learns their values from the job's named arguments, so it also hides them where an error or
-    a result repeats them with no name. Given no arguments, it goes by names and labels alone.
+    It learns their values from the job's named arguments and its `meta`, so it also hides them
+    where an error or a result repeats them with no name. Given none, it goes by names and labels.
     """
 
     def __init__(self, arguments: Sequence[tuple[str, Any]] = ()) -> None:
         self._arguments = arguments
 
     @classmethod
-    def for_job(cls, task_path: str, arguments_json: str) -> "Mask":
-        return cls(name_arguments(task_path, arguments_json))
+    def for_job(cls, task_path: str, arguments_json: str, meta_json: str | None) -> "Mask":
+        return cls([*name_arguments(task_path, arguments_json), *name_meta(meta_json)])
 
     def value(self, value: Any, name: str = "") -> Any:
         """A copy of a JSON value with its secrets hidden. `name` is its parameter or key."""

@@ -58,7 +58,9 @@ WRITE_OUTCOMES = f"""
             suspect = outcome.suspect IS TRUE,
             {SET_GIVEN_COLUMNS}
         FROM outcome WHERE job.id = ANY(ARRAY[outcome.id])
-        RETURNING job.id, job.task, job.state, job.attempt, queue, priority, meta, failure_hooks
+        RETURNING
+            job.id, job.task, job.state, job.attempt, queue, priority, arguments, meta,
+            failure_hooks
     ),
     -- A job that has failed for good gets a job for each of its `on_failure` hooks.
     {ENQUEUE_HOOKS},

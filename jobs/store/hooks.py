@@ -26,7 +26,8 @@ ENQUEUE_HOOKS = f"""
         INSERT INTO jobs_job (id, task, queue, priority, meta, arguments, state, created_at, run_at)
         SELECT
             hook_id, '{HOOK_TASK}', queue, priority, meta,
-            json_build_array(json_build_array(task, id, attempt, name), '{{}}'::json)::text,
+            -- This is joined as text, because PostgreSQL cannot parse all that JSON can hold.
+            '[' || json_build_array(task, id, attempt, name) || ',{{"call":' || arguments || '}}]',
             'available', statement_timestamp(), statement_timestamp()
         FROM hook
     ),

@@ -50,7 +50,8 @@ def _job_response(job: Job) -> HttpResponse:
     error, progress = None, json.loads(job.progress or "null")
     # The view's `clean` may have added a secret to the arguments, which the caller must not learn
     # from a message. The arguments can be large, so they are parsed only if there is a message.
-    mask = Mask.for_job(job.task, job.arguments) if job.error_type or progress else Mask()
+    has_message = job.error_type or progress
+    mask = Mask.for_job(job.task, job.arguments, job.meta) if has_message else Mask()
     if progress:
         progress["message"] = mask.text(progress["message"])
     if job.error_type and job.state != State.COMPLETED:

@@ -11,7 +11,7 @@ from django.urls import NoReverseMatch, reverse
 
 from jobs.conf.database import queue_alias
 from jobs.definition import registry
-from jobs.enqueuing.scoped import enqueue_scoped
+from jobs.enqueuing.callers import enqueue_for_caller
 from jobs.exceptions import TooLarge, UnstorableValue
 from jobs.models.api import ApiKey, Submission, digest
 from jobs.views.endpoint import ApiError, Caller, View, endpoint
@@ -115,8 +115,7 @@ def _reserve_idempotency_key(submission: Submission) -> bool:
 
 def _enqueue(task: Any, argument: Any, caller: Caller) -> str:
     try:
-        # The scope keeps a unique task from handing one caller the existing job of another.
-        return str(enqueue_scoped(task, [argument], {}, scope=caller.id).id)
+        return str(enqueue_for_caller(task, [argument], {}, caller.id).id)
     except UnstorableValue as error:
         raise ApiError(413 if isinstance(error, TooLarge) else 400, str(error)) from None
 

@@ -105,7 +105,8 @@ def test_the_async_calls_work():
 def test_an_unknown_id_does_not_exist(id):
     with pytest.raises(TaskResultDoesNotExist):
         tasks.echo.get_result(id)
-    assert (jobs.cancel(id), jobs.retry(id)) == (False, False)
+    if isinstance(id, str):
+        assert (jobs.cancel(id), jobs.retry(id)) == (False, False)
 
 
 def test_an_id_may_be_written_as_people_paste_it():

@@ -6,6 +6,7 @@ in their order. A guide then has tests of its own, which show that the examples 
 says. On any other page, a worker must complete the jobs that the examples have enqueued.
 """
 
+import gzip
 import json
 import re
 import signal
@@ -19,7 +20,7 @@ from zoneinfo import ZoneInfo
 import psycopg
 import pytest
 
-from jobs.conf.options import Options
+from jobs.conf.options import UNREAD_OPTIONS, Options
 from tests.support.project import Project
 from tests.support.workers import ROOT
 
@@ -48,6 +49,7 @@ class Warehouse(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.errors = {}
         self.requests = []
+        self.envelopes = []
         self.answering = threading.Event()  # While this is clear, requests wait for their answers.
         self.answering.set()
 
@@ -62,6 +64,13 @@ class WarehouseHandler(BaseHTTPRequestHandler):
             self.send_header("Retry-After", "600")
         self.end_headers()
         self.wfile.write(json.dumps({"path": self.path}).encode())
+
+    def do_POST(self):
+        """It stands in for Sentry too."""
+        body = self.rfile.read(int(self.headers["Content-Length"]))
+        self.server.envelopes.append(gzip.decompress(body).decode())
+        self.send_response(200)
+        self.end_headers()
 
     def log_message(self, *arguments):
         pass
@@ -142,7 +151,7 @@ def on_guide(name):
 
 
 GUIDES = set(DOCS.glob("guides/*.md"))
-GUIDES_WITH_TESTS = set()
+GUIDES_WITH_TESTS = {DOCS / "guides/tenants.md"}  # Its test is in tests/packages.
 
 # The seconds until a job is due again, counted from the start of its last attempt.
 DELAY = "date_part('epoch', run_at - attempted_at)"
@@ -185,11 +194,12 @@ def test_a_404_fails_at_once_and_a_503_is_retried_until_the_fifth_attempt(projec
 
     def has_run_out_of_attempts():
         project.make_jobs_due()
-        return project.states() == {"failed": 2, "completed": 1}
+        return project.states() == {"failed": 2, "completed": 3}  # Each failure has had its hook.
 
     worker.wait_until(has_run_out_of_attempts)
     assert project.jobs("track_parcel") == [("failed",), ("failed",), ("completed",)]
     assert Counter(warehouse.requests) == {"/parcels/1": 1, "/parcels/2": 5, "/parcels/3": 1}
+    assert sorted(re.findall(r"Order (\d) was not shipped", project.mail())) == ["1", "2"]
 
 
 @on_guide("errors.md")
@@ -207,6 +217,71 @@ def test_the_backoff_doubles_and_a_snooze_is_no_failure(project, warehouse):
     project.run_due_jobs()
     assert project.jobs("fetch_prices", columns) == [("retryable", 2, just_over(120))]
     assert project.count_exported() == 1
+
+
+@on_guide("errors.md")
+def test_a_bug_is_not_retried_a_late_job_expires_and_a_failure_is_told(project, warehouse):
+    warehouse.errors = {"/prices/busy": 503, "/ship/7": 500}
+    project.add_orders(1)
+    calls = "fetch_price.enqueue('busy')", "fetch_price.enqueue('unpriced')", "ship.enqueue(7)"
+    project.enqueue(*calls, "send_code.enqueue(1)")
+    project.sql("UPDATE jobs_job SET expires_at = expires_at - interval '10 minutes'")
+    project.run_due_jobs()
+    [(_, *busy), (queue, *unpriced)] = project.jobs("fetch_price", "queue, error_type, finished_at")
+    assert (queue, unpriced[0], bool(unpriced[1])) == ("warehouse", "builtins.KeyError", True)
+    assert busy == ["urllib.error.HTTPError", None]
+    assert project.jobs("send_code", "state, attempt") == [("cancelled", 0)]
+    assert re.findall("Subject: (.*)", project.mail()) == ["Order 7 was not shipped"]
+
+
+@on_guide("middleware.md")
+def test_a_jobs_log_lines_have_its_requests_id_and_it_speaks_the_requests_language(project):
+    project.add("shop/tasks.py", LOGGING_TASK)
+    project.add("urls.py", VIEW_THAT_ENQUEUES)
+    visit = "from django.test import Client; Client(SERVER_NAME='localhost').get('/greet')"
+    [request_id] = re.findall(r"\[(\w{32})] in the view", project.shell(visit))
+    logged = project.manage("runworker", "--burst")
+    assert re.findall(r"\[(.*)] in a job (.*)", logged) == [(request_id, "de")] * 2
+
+
+LOGGING_TASK = """
+    import logging
+
+    from django.utils import translation
+
+    from jobs import task
+
+    @task
+    def greet(again):
+        logging.getLogger(__name__).info("in a job %s", translation.get_language())
+        if again:
+            greet.enqueue(False)
+"""
+VIEW_THAT_ENQUEUES = """
+    from django.http import HttpResponse
+    from shop.tasks import greet, logging, translation
+
+    @translation.override("de")
+    def view(request):
+        logging.getLogger("shop").info("in the view")
+        return HttpResponse(greet.enqueue(True).id)
+
+    urlpatterns += [path("greet", view)]
+"""
+
+
+@on_guide("monitoring.md")
+def test_sentry_gets_an_event_and_check_ins_and_the_spans_are_printed(project, warehouse):
+    task = "from jobs import task\n@task(every=3600, max_attempts=1)\ndef nightly(): 1 / 0"
+    project.add("shop/tasks.py", task)
+    project.env["SENTRY_DSN"] = f"http://dummy@127.0.0.1:{warehouse.server_port}/1"
+    printed = project.manage("runworker", "--burst")
+    sent = [json.loads(line) for each in warehouse.envelopes for line in each.splitlines()]
+    [event] = [item for item in sent if "exception" in item]
+    assert (event["tags"]["task"], event["tags"]["final"]) == ("shop.tasks.nightly", "true")
+    assert [item["status"] for item in sent if "monitor_slug" in item] == ["in_progress", "error"]
+    assert '"name": "process default"' in printed
+    assert '"error.type": "ZeroDivisionError"' in printed
 
 
 @on_guide("recurring.md")
@@ -362,4 +437,5 @@ def test_the_readme_links_to_every_page():
 
 def test_every_option_is_in_the_manual():
     text = (ROOT / "docs/configuration.md").read_text()
-    assert [name for name in Options.__slots__ if f"| `{name.upper()}` |" not in text] == []
+    names = [*Options.__slots__, *UNREAD_OPTIONS]
+    assert [name for name in names if f"| `{name.upper()}` |" not in text] == []

@@ -12,7 +12,7 @@ from django.utils import timezone
 
 import jobs
 from jobs import prepare
-from jobs.enqueuing.scoped import enqueue_scoped
+from jobs.enqueuing.callers import enqueue_for_caller
 from jobs.models import Job, Start, Worker
 from jobs.store import claiming, workers
 from jobs.store.connection import CallerConnection
@@ -218,10 +218,16 @@ def test_all_the_jobs_that_a_batch_holds_back_get_a_second_job_at_once():
 
 def test_a_job_that_is_held_back_is_replaced_only_within_its_scope():
     a_worker_lives()
-    ours, theirs = (overdue(enqueue_scoped(tasks.unique, ["a"], {}, who)) for who in ("us", "them"))
-    second = enqueue_scoped(tasks.unique, ["a"], {}, "us")
-    assert enqueue_scoped(tasks.unique, ["a"], {}, "them").id not in (ours.id, theirs.id, second.id)
-    assert enqueue_scoped(tasks.unique, ["a"], {}, "us").id == second.id != ours.id
+    ours, theirs = (
+        overdue(enqueue_for_caller(tasks.unique, ["a"], {}, who)) for who in ("us", "them")
+    )
+    second = enqueue_for_caller(tasks.unique, ["a"], {}, "us")
+    assert enqueue_for_caller(tasks.unique, ["a"], {}, "them").id not in (
+        ours.id,
+        theirs.id,
+        second.id,
+    )
+    assert enqueue_for_caller(tasks.unique, ["a"], {}, "us").id == second.id != ours.id
 
 
 @pytest.mark.parametrize(

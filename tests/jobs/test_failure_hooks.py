@@ -227,7 +227,9 @@ def test_the_rescuer_enqueues_the_hook_of_a_dead_workers_job(workers):
 def test_a_job_does_not_become_failed_without_its_hook(workers):
     result = with_async_hook.enqueue()
     with connection.cursor() as cursor:
-        cursor.execute(f"ALTER TABLE jobs_job ADD CONSTRAINT no_hooks CHECK (task <> '{HOOK_TASK}')")
+        cursor.execute(
+            f"ALTER TABLE jobs_job ADD CONSTRAINT no_hooks CHECK (task <> '{HOOK_TASK}')"
+        )
         try:
             workers.start().wait_for("no_hooks")
             assert Job.objects.get().state == "running"

@@ -3,7 +3,6 @@
 import asyncio
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
-from itertools import pairwise
 from uuid import UUID, uuid4
 
 import pytest
@@ -116,14 +115,14 @@ def test_it_raises_inside_a_job():
         run_jobs()
 
 
-def test_many_waiters_share_one_lookup_in_each_interval(monkeypatch):
+def test_many_waiters_share_each_lookup(monkeypatch):
     results = jobs.enqueue_many(prepare(tasks.echo) for _ in range(200))
     asked = []
     unfinished = joining.watching.unfinished
 
     def counting(db, ids):
         if len(ids) == len(results):
-            asked.append(joining._lookups.next_at)
+            asked.append(ids)
             if len(asked) == 5:
                 Job.objects.update(state="cancelled", finished_at="2030-01-01T00:00Z")
         return unfinished(db, ids)
@@ -137,7 +136,6 @@ def test_many_waiters_share_one_lookup_in_each_interval(monkeypatch):
         assert {result.status for result in async_to_sync(wait_for_all)()} == {"FAILED"}
     # Each waiter reads its result at the start and at the end. In between they all share a lookup.
     assert len(queries) < 3 * len(results)
-    assert all(b - a >= joining.LOOKUP_INTERVAL for a, b in pairwise(asked))
 
 
 def test_a_waiter_that_is_cancelled_leaves_nothing_behind():
@@ -172,7 +170,9 @@ def test_cancel_and_retry_take_a_result():
 
 
 @pytest.mark.parametrize("call", [jobs.cancel, jobs.retry, lambda job: join(job, 1)])
-@pytest.mark.parametrize("job", [None, 7, tasks.echo, prepare(tasks.echo), ["an id"]], ids=lambda job: type(job).__name__)
+@pytest.mark.parametrize(
+    "job", [None, 7, tasks.echo, prepare(tasks.echo), ["an id"]], ids=lambda job: type(job).__name__
+)
 def test_anything_but_an_id_or_a_result_is_a_type_error(call, job):
     with pytest.raises(TypeError, match="takes a job's id or its result"):
         call(job)

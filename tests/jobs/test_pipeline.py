@@ -9,9 +9,9 @@ import jobs
 from jobs.backend import PostgresBackend
 from jobs.conf.options import Options
 from jobs.definition import registry
+from jobs.enqueuing.callers import enqueue_for_caller
 from jobs.enqueuing.new_job import NewJob
 from jobs.enqueuing.rows import build_rows
-from jobs.enqueuing.scoped import enqueue_scoped
 from jobs.models import Job
 from jobs.store import inserting
 from jobs.store.connection import CallerConnection
@@ -24,7 +24,7 @@ WAYS = {
     "enqueue": lambda task: task.enqueue(),
     "aenqueue": lambda task: async_to_sync(task.aenqueue)(),
     "a prepared job": lambda task: jobs.prepare(task).enqueue(),
-    "over HTTP": lambda task: enqueue_scoped(task, [], {}, "a caller"),
+    "over HTTP": lambda task: enqueue_for_caller(task, [], {}, "a caller"),
     "a tick": lambda task: list(Recurring(CallerConnection(), Options()).run()),
 }
 

@@ -8,7 +8,7 @@ from django.utils import timezone
 import jobs
 from jobs import control
 from jobs.definition import registry
-from jobs.enqueuing.scoped import enqueue_scoped
+from jobs.enqueuing.callers import enqueue_for_caller
 from jobs.models import Job, Schedule, Start
 from jobs.reports.schedules import read_schedules
 from jobs.store import claiming, limits, workers
@@ -89,10 +89,12 @@ def test_a_start_under_another_names_key_still_counts_when_its_job_has_gone(depl
 
 
 def test_callers_over_http_share_no_job_across_a_rename(deploy):
-    ours = enqueue_scoped(deploy(first, unique=True), [], {}, "us")
+    ours = enqueue_for_caller(deploy(first, unique=True), [], {}, "us")
     task = deploy(second, first, unique=True)
     assert (
-        enqueue_scoped(task, [], {}, "us").id == ours.id != enqueue_scoped(task, [], {}, "them").id
+        enqueue_for_caller(task, [], {}, "us").id
+        == ours.id
+        != enqueue_for_caller(task, [], {}, "them").id
     )
 
 

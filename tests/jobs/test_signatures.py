@@ -9,7 +9,7 @@ from asgiref.sync import async_to_sync
 
 import jobs
 from jobs.definition import signatures
-from jobs.enqueuing.scoped import enqueue_scoped
+from jobs.enqueuing.callers import enqueue_for_caller
 from jobs.models import Job
 from jobs.testing import run_jobs
 
@@ -128,7 +128,7 @@ def test_many_calls_of_one_shape_are_judged_once(monkeypatch):
 
 def test_a_view_enqueues_nothing_for_a_task_that_cannot_take_its_body():
     with pytest.raises(TypeError, match="missing a required argument: 'b'"):
-        enqueue_scoped(add, [{}], {}, scope="a caller")
+        enqueue_for_caller(add, [{}], {}, "a caller")
 
 
 @pytest.mark.skipif(sys.version_info < (3, 14), reason="Annotations are lazy from Python 3.14 on.")

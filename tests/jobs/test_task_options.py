@@ -128,7 +128,10 @@ def test_the_setting_beats_the_decorator_a_later_pattern_an_earlier_and_using_al
 
 
 def test_objects_may_be_given_by_their_paths(use_options):
-    options = {"retry_on": ["KeyError", "json.JSONDecodeError"], "backoff": f"{__name__}.in_an_hour"}
+    options = {
+        "retry_on": ["KeyError", "json.JSONDecodeError"],
+        "backoff": f"{__name__}.in_an_hour",
+    }
     use_options(TASK_OPTIONS={"*.by_class": options})
     assert messages() == []
     job = job_after_one_attempt(by_class.enqueue("KeyError"))

@@ -8,7 +8,7 @@ from django.db import connection, transaction
 
 import jobs
 from jobs.conf.options import Options
-from jobs.enqueuing.scoped import enqueue_scoped
+from jobs.enqueuing.callers import enqueue_for_caller
 from jobs.models import Job
 from jobs.store import claiming
 from jobs.store.connection import CallerConnection
@@ -46,7 +46,7 @@ def test_the_same_call_however_spelled_gets_the_same_job():
     first = tasks.unique.enqueue({"a": 1, "b": 2})
     assert tasks.unique.enqueue(name={"b": 2, "a": 1}, flavour="plain").id == first.id
     assert tasks.unique.enqueue({"a": 1, "b": 2}, "spicy").id != first.id
-    assert enqueue_scoped(tasks.unique, [{"a": 1, "b": 2}], {}, "another caller").id != first.id
+    assert enqueue_for_caller(tasks.unique, [{"a": 1, "b": 2}], {}, "another caller").id != first.id
 
 
 @pytest.mark.django_db

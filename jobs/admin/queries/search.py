@@ -18,7 +18,7 @@ from uuid import UUID
 
 from jobs.admin.queries.selection import HIGHEST_ID, LOWEST_ID, Matches, Selection
 from jobs.masking import Mask, NoMask
-from jobs.masking.arguments import leaf_values, name_arguments
+from jobs.masking.arguments import leaf_values, name_arguments, name_meta
 from jobs.reports.estimates import Count
 from jobs.reports.sql import TimeLimitExceeded, fetch_all, time_limit
 
@@ -44,7 +44,7 @@ _CANDIDATES = """
         WHERE id >= %(floor)s AND id < %(before)s AND {where} AND ({contains_text})
     )
     -- The newest of them, with the columns that Python checks.
-    SELECT id, task, error_type, error_message,
+    SELECT id, task, error_type, error_message, meta,
         CASE WHEN octet_length(arguments) < %(max_bytes)s THEN arguments END
     FROM (SELECT id FROM found ORDER BY id DESC LIMIT %(limit)s) newest
     JOIN jobs_job USING (id) ORDER BY id DESC
@@ -57,6 +57,7 @@ class Candidate(NamedTuple):
     task: str
     error_type: str | None
     error_message: str | None
+    meta: str | None  # It is not searched, but its secrets may stand in the other columns.
     arguments: str
 
 
@@ -117,9 +118,9 @@ class Search:
                 floor = _window_floor(before, window)
             with time_limit(deadline - time.monotonic()):
                 rows = fetch_all(sql, parameters | {"floor": floor, "before": before})
-            for job_id, task, error_type, error_message, arguments in rows:
+            for job_id, task, error_type, error_message, meta, arguments in rows:
                 arguments = arguments or _read_large_arguments(job_id)
-                yield job_id, Candidate(task, error_type, error_message, arguments)
+                yield job_id, Candidate(task, error_type, error_message, meta, arguments)
             if len(rows) == CANDIDATES_PER_QUERY:
                 # The window may hold more. Candidates are dense here, so a small window will do.
                 before, window = rows[-1][0], MIN_WINDOW
@@ -157,7 +158,7 @@ class Search:
     def _matches(self, candidate: Candidate) -> bool:
         """Whether the job still matches once its secrets are masked."""
         arguments = name_arguments(candidate.task, candidate.arguments)
-        mask = NoMask() if self.sees_secrets else Mask(arguments)
+        mask = NoMask() if self.sees_secrets else Mask([*arguments, *name_meta(candidate.meta)])
         if (
             self._occurs_in(candidate.task)
             or self._occurs_in(candidate.error_type or "")

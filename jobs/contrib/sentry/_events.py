@@ -3,18 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from functools import cached_property
 from itertools import dropwhile, islice
 from typing import Any
 
-from sentry_sdk.utils import safe_repr
+import sentry_sdk
+from sentry_sdk.utils import current_stacktrace, safe_repr
 
 from jobs.attempt.errors import WORKER_MODULES
 from jobs.conf.logs import REPEATS_A_FAILURE, TASKS_API_LOGGERS
-from jobs.contrib._secrets import JobSecrets
+from jobs.masking import Mask
+from jobs.store.rows import JobRow
 
 # The packages whose frames stand between the worker's loop and the task.
 CALLING_PACKAGES = {"jobs", "asgiref", "concurrent", "contextlib"}
 CALLING_MODULES = {"django.tasks.base", "django_tasks.base"}
+# Those that stand between the line that reports a message and this module.
+REPORTING_PACKAGES = {"jobs", "logging", "sentry_sdk"}
 
 # These tags hold no secret, and would be spoilt by a short one, such as a PIN of 1.
 OWN_TAGS = {"task", "queue", "job_id", "attempt", "final"}
@@ -33,14 +38,22 @@ class EventEditor:
 
     failure: BaseException | None = None  # The error that has ended the attempt, once there is one.
 
-    def __init__(self, job_id: str, secrets: JobSecrets) -> None:
-        self._job_id, self._secrets = job_id, secrets
+    def __init__(self, row: JobRow) -> None:
+        self._row = row
+
+    @cached_property
+    def _job_mask(self) -> Mask:
+        return Mask.for_job(self._row.task, self._row.arguments, self._row.meta)
 
     def edit(self, event: Any, hint: Any) -> Any:
         record = hint.get("log_record")
-        if record and record.name in TASKS_API_LOGGERS and self._job_id in record.getMessage():
+        if record and record.name in TASKS_API_LOGGERS and self._row.id in record.getMessage():
             return None  # Django logs each job that has failed or was cancelled.
 
+        # The name is not left to the scope, where version 3 of the SDK replaces it at each query.
+        if task := event.get("tags", {}).get("task"):
+            event.update(transaction=task, transaction_info={"source": "task"})
+        _attach_stack_if_wanted(event)
         errors = _values(event, "exception")
         for each in [*errors, *_values(event, "threads")]:
             if isinstance(stack := each.get("stacktrace"), dict):
@@ -70,7 +83,20 @@ class EventEditor:
 
     def _mask(self, part: dict[str, Any], *names: str) -> None:
         for name in part.keys() & names:
-            [part[name]] = self._secrets.hide_in({str(name): _as_json(part[name])}).values()
+            part[name] = self._job_mask.value(_as_json(part[name]), str(name))
+
+
+def _attach_stack_if_wanted(event: Any) -> None:
+    """The SDK would attach it after the processors, when it is too late to mask its variables."""
+    has_stack = event.keys() & {"exception", "stacktrace", "threads"}
+    if event.get("type") or has_stack or not sentry_sdk.get_client().options["attach_stacktrace"]:
+        return
+    frames = current_stacktrace()["frames"]
+    while _package_of(frames[-1]) in REPORTING_PACKAGES:
+        frames.pop()
+    for frame in frames:
+        frame.pop("vars", None)
+    event["threads"] = {"values": [{"stacktrace": {"frames": frames}, "current": True}]}
 
 
 def _values(event: Any, name: str) -> list[Any]:

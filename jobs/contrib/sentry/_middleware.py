@@ -11,7 +11,6 @@ from sentry_sdk.scope import use_isolation_scope
 
 from jobs.attempt.current import CurrentJob
 from jobs.attempt.observing import AttemptReport, Observer, Report, unobserved_error
-from jobs.contrib._secrets import JobSecrets
 from jobs.contrib.sentry._crons import CheckIn
 from jobs.contrib.sentry._events import EventEditor
 from jobs.definition.tasks_api import TaskResult
@@ -37,7 +36,7 @@ class SentryMiddleware(Observer):
     @contextmanager
     def _observe(self, job: CurrentJob, row: JobRow) -> Iterator[Report]:
         task, scope = job.task or row.task, self._start_up_scope.fork()
-        editor = EventEditor(row.id, JobSecrets(row))
+        editor = EventEditor(row)
         scope.add_event_processor(editor.edit)
         _describe_job(scope, task, row)
         with use_isolation_scope(scope):
@@ -79,7 +78,6 @@ class SentryMiddleware(Observer):
 def _describe_job(scope: sentry_sdk.Scope, task: str, row: JobRow) -> None:
     scope.clear_breadcrumbs()
     scope.set_new_propagation_context()  # Otherwise all of a runner's jobs would share one trace.
-    scope.set_transaction_name(task, source="task")
     tags = {"task": task, "queue": row.queue, "job_id": row.id, "attempt": str(row.attempt)}
     for name, value in tags.items():
         scope.set_tag(name, value)

@@ -21,6 +21,7 @@ from django.db import connections
 from jobs.attempt import outcomes
 from jobs.attempt.execution import Execution
 from jobs.attempt.policy import AttemptPolicy
+from jobs.attempt.surrounding import show_to_coroutine
 from jobs.conf.options import Options
 from jobs.definition import registry
 from jobs.definition.tasks_api import Task
@@ -116,10 +117,7 @@ class StoppableExecution(Execution):
                 _running_on_main_thread = None
 
     async def _await(self, coroutine: Coroutine[Any, Any, Any], wrappers: list[Any]) -> Any:
-        # The coroutine's queries go back to the slot's thread by themselves. This lets it also read
-        # what a middleware has put on the slot's connection, such as `connection.tenant`.
-        for wrapper in wrappers:
-            connections[wrapper.alias] = wrapper
+        show_to_coroutine(wrappers)
         self._asyncio_task = asyncio.current_task()
         try:
             if self.must_stop:

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from jobs.masking import HIDDEN, Mask
 from jobs.masking.rules import is_secret_name
+from jobs.models import Job
 from jobs.store.payload import clean_text
 from jobs.testing import run_jobs
 from tests.jobs.admin import tasks
@@ -120,3 +121,23 @@ def test_a_search_does_not_confirm_a_guess_at_a_secret(operator, trusted, text):
     assert listed(operator.get(LIST, {"q": text})) == []
     assert operator.post(f"{BULK}?q={text}", {"action": "retry-all"}).status_code == 302
     assert listed(operator.get(LIST, {"q": "4711"})) == [job.id]
+
+
+def test_the_meta_is_shown_and_its_secrets_are_masked_wherever_they_stand(operator, trusted):
+    meta = json.dumps({"tenant": "acme", "token": SECRET})
+    job = make_job("failed", meta=meta, error_message=f"bad {SECRET}", traceback=SECRET)
+    assert "acme" in operator.get(page_of(job)).text
+    for url in (OVERVIEW, LIST, page_of(job)):
+        assert SECRET not in operator.get(url).text
+        assert SECRET in trusted.get(url).text
+    assert listed(operator.get(LIST, {"q": SECRET})) == []
+
+
+def test_a_failure_hooks_job_masks_the_secrets_of_the_job_that_failed(operator, trusted):
+    failed = tasks.with_a_broken_hook.enqueue(f"{SECRET}\0\ud800")
+    run_jobs(raise_errors=False)
+    Job.objects.filter(id=failed.id).delete()
+    hook = Job.objects.get()
+    for url in (OVERVIEW, LIST, page_of(hook)):
+        assert SECRET not in operator.get(url).text
+        assert SECRET in trusted.get(url).text

@@ -6,7 +6,7 @@ from django.core.exceptions import PermissionDenied, ValidationError
 from django.urls import include, path
 
 import jobs.views
-from jobs import PermanentError, task
+from jobs import Middleware, PermanentError, task
 from tests.project import tasks
 
 cleaning = []  # what a test wants done inside `clean`
@@ -20,6 +20,11 @@ def accept(body):
 @task
 def refuse(body):
     raise PermanentError(f"the upstream refused\n{body['token']}")
+
+
+class OverQuota(Middleware):
+    def on_enqueue(self, job):
+        raise PermissionDenied("Over quota.")
 
 
 def clean(request, body):

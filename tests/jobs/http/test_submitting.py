@@ -1,3 +1,4 @@
+import json
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
@@ -15,6 +16,7 @@ from jobs.testing import run_jobs
 from jobs.views import submit
 from tests.jobs.http import api
 from tests.jobs.http.conftest import Caller, new_key
+from tests.jobs.test_middleware import Tenants, tenant
 from tests.support.waiting import wait_until
 
 
@@ -221,6 +223,29 @@ class TestKeys:
         assert ids[0] == ids[1]
         assert len({*ids, api.tasks.unique.enqueue("same").id}) == 4
         assert callers[1].get(f"/api/v1/jobs/{ids[1]}").status_code == 200
+
+    def test_the_middlewares_scope_parts_the_jobs_of_one_caller_too(self, caller, use_middleware):
+        use_middleware(Tenants)
+        ids = []
+        for each, name in [(caller, "a"), (caller, "a"), (caller, "b"), (Caller(new_key()), "a")]:
+            token = tenant.set(name)
+            ids.append(each.submit("/unique", "same").json()["job_id"])
+            tenant.reset(token)
+        assert (ids[0], len(set(ids))) == (ids[1], 3)
+        assert json.loads(Job.objects.get(id=ids[2]).meta) == {"tenant": "b"}
+
+    def test_a_refusal_by_the_middleware_is_answered_like_one_by_clean(
+        self, caller, use_middleware
+    ):
+        use_middleware(api.OverQuota)
+        response = caller.submit("/accept", 1, once="k")
+        assert (response.status_code, response.json()) == (403, {"error": "Over quota."})
+        assert not Job.objects.exists()
+
+    def test_polling_hides_a_secret_of_the_meta(self, caller):
+        location = caller.submit("/accept", 1)["Location"]
+        Job.objects.update(meta='{"token": "t0p"}', error_type="KeyError", error_message="t0p")
+        assert caller.get(location).json()["error"] == "KeyError: ••••••"
 
 
 class TestIdempotency:

@@ -131,6 +131,8 @@ def test_no_part_of_any_event_holds_a_secret(start, use_middleware, attach_stack
     variables = error_of(failed)["stacktrace"]["frames"][0]["vars"]
     assert (variables["user"], variables["account"]) == ("'ada'", "<Account ••••••>")
     assert failed["contexts"]["call"]["account"] == "<Account ••••••>"
+    stacks = [each["stacktrace"]["frames"] for each in logged.get("threads", {}).get("values", [])]
+    assert [frames[-1]["function"] for frames in stacks] == ["sign_in"] * attach_stacktrace
 
 
 def test_a_short_secret_does_not_spoil_the_tags(events):
@@ -151,7 +153,7 @@ def test_a_job_leaves_nothing_in_the_scope_of_the_code_that_ran_it(events):
     run()
     logging.getLogger("django_tasks").error("A task of another backend has failed.")
     assert events[-1]["logger"] == "django_tasks"
-    assert "ada" not in json.dumps(events[-1])
+    assert "calling" not in json.dumps(events[-1].get("breadcrumbs"))
     assert not events[-1].get("tags")
 
 

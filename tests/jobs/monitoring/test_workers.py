@@ -4,6 +4,7 @@ import signal
 from datetime import timedelta
 
 import pytest
+from django.conf import settings
 from django.utils import timezone
 
 import jobs
@@ -14,6 +15,7 @@ from tests.jobs.monitoring.test_sentry import SENTRY, error_of, functions_of
 from tests.project import tasks
 
 ENV = {"DJANGO_SETTINGS_MODULE": "tests.jobs.monitoring.settings"}
+HOURLY = "tests.jobs.monitoring.hourly"
 WITH_SENTRY = {"env": ENV, "MIDDLEWARE": [SENTRY]}
 
 
@@ -54,7 +56,8 @@ def test_jobs_that_share_threads_and_a_loop_do_not_share_a_scope(workers):
     for number in range(12):
         [own.mark_and_fail, own.mark_and_fail_async][number % 2].enqueue(f"n{number}")
     workers.burst("--concurrency=4", "--processes=1", **WITH_SENTRY)
-    assert len(events := sent(workers)) == 12
+    events = sent(workers)
+    assert len(events) == 12
     for event in events:
         name, crumbs = error_of(event)["value"], event["breadcrumbs"]["values"]
         assert [tag for tag in event["tags"] if tag.startswith("mark_")] == [f"mark_{name}"]
@@ -86,7 +89,7 @@ def test_a_job_that_crashes_twice_is_one_event_for_each_crash(workers):
     logged, given_up = sorted(sent(workers), key=lambda event: "exception" in event)
     assert summary(logged).startswith("Runner")
     assert summary(given_up) == ("Abandoned", job.id, "2", "true")
-    assert "SIGSEGV" in error_of(given_up)["value"]
+    assert "Segmentation fault" in error_of(given_up)["value"]
     assert given_up["transaction"] == given_up["tags"]["task"] == "tests.project.tasks.segfault"
     assert given_up["tags"]["queue"] == "mail"
 
@@ -94,7 +97,7 @@ def test_a_job_that_crashes_twice_is_one_event_for_each_crash(workers):
 def test_the_job_of_a_dead_worker_is_reported_and_its_check_in_is_ended(workers, use_middleware):
     use_middleware(middleware := f"{own.__name__}.WithMonitors")
     options = {"env": ENV, "MIDDLEWARE": [middleware], "MAX_AUTO_RETRIES": 0}
-    options["settings"] = {"INSTALLED_APPS": ["jobs", "tests.jobs.monitoring.hourly"]}
+    options["settings"] = {"INSTALLED_APPS": [*settings.INSTALLED_APPS, HOURLY]}
     doomed = workers.start(**options)
     [start] = workers.wait_until(lambda: workers.notes("start"))
     doomed.kill()
