@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Sequence
 from contextvars import copy_context
 from typing import Any
 from uuid import UUID
@@ -98,7 +98,7 @@ def _call(task: Task[..., Any], args: list[Any], kwargs: dict[str, Any]) -> Any:
     return async_to_sync(_wait_for)(value, connections.all(initialized_only=True))
 
 
-async def _wait_for(awaitable: Awaitable[Any], wrappers: list[Any]) -> Any:
+async def _wait_for(awaitable: Awaitable[Any], wrappers: Sequence[Any]) -> Any:
     show_to_coroutine(wrappers)
     return await awaitable
 

@@ -31,7 +31,7 @@ def call_inside(methods: Sequence[AroundAttempt], job: CurrentJob, call: Callabl
     raise swallowed
 
 
-def show_to_coroutine(wrappers: list[Any]) -> None:
+def show_to_coroutine(wrappers: Sequence[Any]) -> None:
     """Call this in a task's coroutine, with the connections of the thread that waits for it.
 
     The coroutine's queries go back to that thread by themselves. This lets it also read what a

@@ -1,7 +1,6 @@
 import json
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
-from smtplib import SMTPDataError
 from unittest.mock import Mock
 
 import pytest
@@ -148,7 +147,7 @@ def test_a_job_that_ended_without_a_word_shows_as_not_sent(manager, team):
 
 @pytest.mark.parametrize(
     ("error", "detail"),
-    [(SystemExit(), "could not send the email"), (SMTPDataError(451, b"Try later"), "Try later")],
+    [(SystemExit(), "could not send the email"), (OSError(), "could not be reached")],
     ids=["unrecorded", "recorded"],
 )
 def test_an_email_whose_job_was_given_up_is_recorded_as_failed(
