@@ -11,13 +11,14 @@ from collections.abc import Awaitable, Callable
 from typing import Any
 
 from jobs.attempt import results
+from jobs.attempt.observing import report_unobserved_failure
 from jobs.definition import registry
 from jobs.definition.middleware import defines, middleware_instances
 from jobs.definition.tasks_api import TaskResult
 from jobs.exceptions import PermanentError, UnknownTask
 from jobs.store import reading
 from jobs.store.connection import CallerConnection
-from jobs.store.hooks import TASKS_OWN_HOOK
+from jobs.store.hooks import REPORT_HOOK, TASKS_OWN_HOOK
 
 
 @registry.own_task
@@ -39,6 +40,8 @@ def on_failure(
 
 def _find_hook(task: str, hook: str) -> Callable[[TaskResult[Any, Any]], object]:
     """A missing hook is retried like a missing task, as this worker may have the older code."""
+    if hook == REPORT_HOOK:
+        return report_unobserved_failure
     if hook == TASKS_OWN_HOOK:
         if function := registry.options_of(registry.resolve(task)).on_failure:
             return function

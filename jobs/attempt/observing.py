@@ -9,6 +9,8 @@ errors are only logged. None of this is public.
 from __future__ import annotations
 
 import logging
+import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from typing import Any, NamedTuple
@@ -17,7 +19,7 @@ from jobs.attempt.current import CurrentJob
 from jobs.conf.caching import cache_until_tasks_setting_changes
 from jobs.definition.middleware import Middleware, middleware_instances
 from jobs.definition.tasks_api import TaskResult
-from jobs.exceptions import Abandoned, TimedOut
+from jobs.exceptions import TimedOut
 from jobs.store.rows import JobRow, Outcome
 
 logger = logging.getLogger("jobs")
@@ -42,7 +44,11 @@ Report = Callable[[AttemptReport], None]
 
 
 class Observer(Middleware):
-    """The base class of the middleware that reports to a monitoring service."""
+    """The base class of the middleware that reports to a monitoring service.
+
+    One that also wants to hear of the jobs that fail with no runner left to observe them defines
+    `_report_failure(result, error)`, which is called in a job of its own.
+    """
 
     def _observe(self, job: CurrentJob, row: JobRow) -> AbstractContextManager[Report]:
         """Surround an attempt. The function that it gives is called before `task_finished`."""
@@ -79,23 +85,32 @@ def observed(job: CurrentJob, row: JobRow) -> Iterator[Report]:
             stack.close()
 
 
-def unobserved_error(result: TaskResult[Any, Any]) -> Exception | None:
-    """Return the error of a failed job, if its process died and so no observer was told of it.
+def report_unobserved_failure(result: TaskResult[Any, Any]) -> None:
+    """Tell of a job whose process died before its last attempt could be reported.
 
-    The supervisor or the leader has then recorded the error. It was never raised, so its stored
-    traceback has no frames, and begins with the name of its class.
+    The supervisor or the leader has recorded the error. It was never raised, so its stored
+    traceback is only the name of its class and its message.
     """
-    text = result.errors[-1].traceback
-    for error_class in (Abandoned, TimedOut):
-        if text.startswith(start := f"{error_class.__module__}.{error_class.__name__}: "):
-            return error_class(text.removeprefix(start).strip())
-    return None
+    last = result.errors[-1]
+    message = last.traceback.removeprefix(f"{last.exception_class_path}: ").strip()
+    for observer in observers():
+        if report_failure := getattr(observer, "_report_failure", None):
+            report_failure(result, last.exception_class(message))
 
 
 def flush_observers(timeout: float) -> None:
-    for observer in observers():
+    """Each gets a thread, because an SDK may take longer than it is told to."""
+
+    def flush(observer: Observer) -> None:
         with _errors_logged():
-            observer._flush(timeout / len(observers()))
+            observer._flush(timeout)
+
+    threads = [threading.Thread(target=flush, args=[each], daemon=True) for each in observers()]
+    deadline = time.monotonic() + timeout
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join(max(0, deadline - time.monotonic()))
 
 
 @contextmanager

@@ -22,6 +22,7 @@ from jobs.attempt.errors import describe_error
 from jobs.attempt.policy import AttemptPolicy
 from jobs.conf.options import Options
 from jobs.conf.values import LONGEST_PERIOD, period
+from jobs.definition.middleware import middleware_classes
 from jobs.definition.options import NO_OPTIONS, TaskOptions
 from jobs.exceptions import (
     Abandoned,
@@ -32,6 +33,8 @@ from jobs.exceptions import (
     TimedOut,
     UnknownTask,
 )
+from jobs.store.hooks import HOOK_TASK, REPORT_HOOK
+from jobs.store.payload import decode
 from jobs.store.rows import JobRow, Outcome
 
 logger = logging.getLogger("jobs")
@@ -121,7 +124,7 @@ def killed(job: JobRow, reason: StopReason, policy: AttemptPolicy, *, is_shared:
     """The job was being stopped by force, and its process ended before the task did."""
     outcome = stopped(job, reason, policy, None)
     outcome["suspect"] |= reason == "timeout" and is_shared
-    return outcome
+    return _unobserved(job, outcome)
 
 
 def shared_process_died(job: JobRow, how: str) -> Outcome:
@@ -142,7 +145,7 @@ def abandoned(job: JobRow, why: str, options: Options) -> Outcome:
     abandons, limit = job.abandons + 1, options.max_auto_retries
     if abandons > limit:
         error = Abandoned(f"{why} It has reached the abandoned-retry limit of {limit}.")
-        return _outcome(job, "abandoned", "failed", error)
+        return _unobserved(job, _outcome(job, "abandoned", "failed", error))
     outcome = _outcome(job, "abandoned", "available", Abandoned(why))
     outcome["suspect"] = job.suspect or abandons == limit
     return outcome
@@ -168,6 +171,21 @@ def postponed(job: JobRow) -> Outcome:
 def default_backoff(failures: int) -> float:
     """The random tenth keeps jobs that failed together from all being retried together."""
     return min(failures**4 * random.uniform(0.9, 1.1), LONGEST_PERIOD)
+
+
+def has_own_report(outcome: Outcome) -> bool:
+    """Whether a project's error tracker hears of this final failure without the line in the log."""
+    return outcome["state"] == "failed" and outcome.get("needs_report", True)
+
+
+def _unobserved(job: JobRow, outcome: Outcome) -> Outcome:
+    """No runner saw the attempt end. If that makes the job fail, another job is to report it."""
+    if outcome["state"] == "failed":
+        # Otherwise the reports would never end on a worker whose every job crashes.
+        is_report = job.task == HOOK_TASK and decode(job.arguments)[0][-1] == REPORT_HOOK
+        has_tracker = any(hasattr(cls, "_report_failure") for cls in middleware_classes().values())
+        outcome["needs_report"] = has_tracker and not is_report
+    return outcome
 
 
 def _is_worth_a_retry(job: JobRow, error: BaseException, task_options: TaskOptions) -> bool:

@@ -10,7 +10,7 @@ from jobs.attempt.current import CurrentJob
 from jobs.conf.caching import cache_until_tasks_setting_changes
 from jobs.definition.middleware import bound_methods
 
-AroundAttempt = Callable[[CurrentJob], AbstractContextManager[object]]
+AroundAttempt = Callable[[CurrentJob], object]
 
 
 @cache_until_tasks_setting_changes
@@ -22,7 +22,10 @@ def call_inside(methods: Sequence[AroundAttempt], job: CurrentJob, call: Callabl
     """A middleware may raise an error of its own in place of the one from within, but not none."""
     if not methods:
         return call()
-    with methods[0](job):
+    if not isinstance(manager := methods[0](job), AbstractContextManager):
+        name = getattr(methods[0], "__qualname__", "around_attempt")
+        raise TypeError(f"{name} must return a context manager, not {manager!r:.80}.")
+    with manager:
         try:
             return call_inside(methods[1:], job, call)
         except BaseException as error:

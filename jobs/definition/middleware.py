@@ -12,6 +12,7 @@ from django.utils.module_loading import import_string
 
 from jobs.conf.caching import cache_until_tasks_setting_changes
 from jobs.conf.options import unread_option
+from jobs.definition.signatures import read_signature
 
 if TYPE_CHECKING:
     from jobs.attempt.current import CurrentJob
@@ -90,6 +91,12 @@ def _fault_of(path: str) -> str | None:
         inspect.signature(cls).bind()
     except TypeError as error:
         return f"must be a class that takes no arguments ({error})"
+    for name in METHODS:
+        if inspect.isfunction(method := inspect.getattr_static(cls, name, None)):
+            try:
+                read_signature(method).bind("self", "the job or its result")
+            except TypeError as error:
+                return f"must define {name} with one parameter after self ({error})"
     for name in ("on_enqueue", "around_attempt"):
         method = inspect.unwrap(getattr(cls, name, len))
         if inspect.iscoroutinefunction(method) or inspect.isasyncgenfunction(method):

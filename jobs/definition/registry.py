@@ -25,6 +25,7 @@ _options_in_force: dict[Callable[..., Any], TaskOptions] = {}  # With TASK_OPTIO
 when_tasks_setting_changes(_options_in_force.clear)
 _tasks: dict[str, Task[..., Any]] = {}
 _paths_by_alias: dict[str, str] = {}
+_own_functions: set[Callable[..., Any]] = set()  # A pattern such as "*" does not mean these.
 
 
 def remember(task: Task[..., Any]) -> None:
@@ -53,6 +54,7 @@ def own_task(function: Callable[..., Any]) -> Task[..., Any]:
     """
     task = unchecked_task_of(function, backend="default")
     remember(task)
+    _own_functions.add(function)
     return task
 
 
@@ -67,7 +69,8 @@ def register(task: Task[..., Any], options: TaskOptions) -> None:
 
 def options_of(task: Task[..., Any]) -> TaskOptions:
     if (options := _options_in_force.get(task.func)) is None:
-        given = overrides.overrides_for(task.module_path, overrides.OPTION_FIELDS)
+        names = () if task.func in _own_functions else overrides.OPTION_FIELDS
+        given = overrides.overrides_for(task.module_path, names)
         options = replace(_options.get(task.func, NO_OPTIONS), **given)
         _options_in_force[task.func] = options
     return options

@@ -19,10 +19,7 @@ def name_arguments(task_path: str, arguments_json: str) -> NamedArguments:
     If the task cannot be imported, its positional arguments get an empty name. The job of a failure
     hook has those of the job that failed after its own.
     """
-    args, kwargs = json.loads(arguments_json)
-    if task_path == HOOK_TASK and "call" in kwargs:
-        return [*_name(task_path, args, {}), *_name(args[0], *kwargs["call"])]
-    return _name(task_path, args, kwargs)
+    return _name(task_path, *json.loads(arguments_json))
 
 
 def name_meta(meta_json: str | None) -> NamedArguments:
@@ -30,6 +27,8 @@ def name_meta(meta_json: str | None) -> NamedArguments:
 
 
 def _name(task_path: str, args: list[Any], kwargs: dict[str, Any]) -> NamedArguments:
+    if task_path == HOOK_TASK and "call" in kwargs:
+        return [*_name(task_path, args, {}), *_name(args[0], *kwargs["call"])]
     names, varargs_name = _positional_names(task_path)
     positional = [
         (names[index] if index < len(names) else varargs_name, value)

@@ -42,7 +42,8 @@ WRITE_OUTCOMES = f"""
             ending IN ('snoozed', 'not_started') IS TRUE AS is_taken_back
         FROM json_to_recordset(%(outcomes)s::json) AS given (
             id uuid, claim bigint, state text, state_if_cancelled text, ending text, result text,
-            delay float8, suspect bool, task_unknown bool, traceback text, {COLUMN_DEFINITIONS}
+            delay float8, suspect bool, task_unknown bool, needs_report bool, traceback text,
+            {COLUMN_DEFINITIONS}
         ), {FENCE}
     ),
     -- Each job leaves `running`. The claim counted an attempt, which some endings take back.
@@ -60,7 +61,7 @@ WRITE_OUTCOMES = f"""
         FROM outcome WHERE job.id = ANY(ARRAY[outcome.id])
         RETURNING
             job.id, job.task, job.state, job.attempt, queue, priority, arguments, meta,
-            failure_hooks
+            failure_hooks, needs_report
     ),
     -- A job that has failed for good gets a job for each of its `on_failure` hooks.
     {ENQUEUE_HOOKS},

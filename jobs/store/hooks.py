@@ -4,9 +4,13 @@ A job's column `failure_hooks` lists its hooks: `TASKS_OWN_HOOK`, and the paths 
 statement that makes the job `failed` also inserts a job for each. So there is exactly one for each
 hook and each failure, whoever writes the outcome and whatever crashes. The hooks get separate jobs
 so that one which raises neither stops nor repeats the others.
+
+One more hook, `REPORT_HOOK`, is asked for by the outcome and not by the job. It tells an error
+tracker of a job that has failed with no runner left to report it.
 """
 
 TASKS_OWN_HOOK = "task"
+REPORT_HOOK = "report"
 HOOK_TASK = "jobs.tasks.on_failure"
 
 # Like every job's id, this is a UUID of version 7: the time in milliseconds, a 7, random digits.
@@ -19,7 +23,10 @@ _NEW_ID = """(
 ENQUEUE_HOOKS = f"""
     hook AS MATERIALIZED (
         SELECT {_NEW_ID} AS hook_id, name, finished.*
-        FROM finished, json_array_elements_text(failure_hooks::json) AS name
+        FROM finished, LATERAL (
+            SELECT json_array_elements_text(failure_hooks::json)
+            UNION ALL SELECT '{REPORT_HOOK}' WHERE needs_report
+        ) AS hooks (name)
         WHERE state = 'failed'
     ),
     hook_jobs AS (

@@ -68,9 +68,10 @@ ON_DUPLICATE = f"""
 """
 JOBS_BY_KEY = "(SELECT json_object_agg(unique_key, job) FROM inserted WHERE unique_key IS NOT NULL)"
 
-# A job that stands for a later call must not expire before that call's own job would have.
+# A job that stands for a later call must not expire before that call's own job would have. The
+# time of a job that waits for others has not begun to run.
 RENEW_EXPIRY = """,
-    expires_at = CASE WHEN jobs_job.expires_at > statement_timestamp()
+    expires_at = CASE WHEN jobs_job.expires_at > statement_timestamp() AND NOT jobs_job.blocked
         THEN greatest(jobs_job.expires_at, excluded.expires_at) ELSE jobs_job.expires_at
     END
 """

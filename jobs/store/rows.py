@@ -84,4 +84,6 @@ class Outcome(OutcomeColumns, total=False):
     delay: float  # Seconds until the next try. Without it, the job keeps its place in the queue.
     suspect: bool
     task_unknown: bool  # The attempt failed, but is not one of the job's `failures`.
+    # Only a final failure that no runner saw has this. It says whether a job is to report it.
+    needs_report: bool
     traceback: str

@@ -121,6 +121,13 @@ def test_a_duplicate_renews_the_time_and_is_not_lost_to_an_expired_job():
     assert row(first).state == "cancelled"
 
 
+def test_a_duplicate_adds_no_time_to_a_job_whose_time_has_not_begun():
+    upstream = tasks.echo.enqueue()
+    first = age(prepare(refresh).after(upstream).enqueue(), HOUR / 2)
+    assert prepare(refresh).after(upstream).enqueue().id == first.id
+    assert row(first).expires_at - row(first).run_at == HOUR
+
+
 def test_a_worker_starts_no_expired_job_and_its_limit_goes_to_the_next(workers):
     expired = [age(each.enqueue(), HOUR) for each in (send_code, limited, limited)]
     fresh = limited.enqueue()

@@ -141,6 +141,13 @@ def test_a_hook_that_fails_has_no_hook_and_does_not_stop_the_others(use_middlewa
     assert sorted(hook_jobs().values_list("state", flat=True)) == ["completed", "failed"]
 
 
+def test_a_pattern_for_all_tasks_leaves_the_hooks_job_alone(use_options):
+    use_options(TASK_OPTIONS={"*": {"max_attempts": 1, "on_failure": lambda result: 1 / 0}})
+    tasks.fail.enqueue()
+    run()
+    assert hook_jobs().get().state == "retryable"
+
+
 def test_whether_a_job_has_hooks_is_decided_at_enqueue(use_options):
     tasks.give_up.enqueue()
     use_options(TASK_OPTIONS={"*.give_up": {"on_failure": f"{__name__}.remember"}})

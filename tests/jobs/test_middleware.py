@@ -113,6 +113,16 @@ class Undecorated(Middleware):
         yield
 
 
+class ForgetsToReturn(Middleware):
+    def around_attempt(self, job):
+        suppress(LookupError)
+
+
+class LikeCelerys(Middleware):
+    def on_failure(self, error, task_id):
+        pass
+
+
 class NeedsArguments(Middleware):
     def __init__(self, get_response):
         pass
@@ -277,6 +287,13 @@ def test_an_error_of_the_middleware_is_the_attempts(use_middleware, middleware):
     assert "in around_attempt" in result.errors[0].traceback
 
 
+def test_middleware_that_returns_no_context_manager_is_named(use_middleware):
+    use_middleware(ForgetsToReturn)
+    tasks.echo.enqueue()
+    with pytest.raises(TypeError, match=r"ForgetsToReturn\.around_attempt must return a context"):
+        run_jobs()
+
+
 def test_the_current_job_describes_itself(use_middleware):
     use_middleware(Tenants)
     tenant.set("acme")
@@ -295,6 +312,7 @@ BAD_SETTINGS = [
     ([f"{__name__}.tenant_of_session"], "is not a class"),
     (["django.middleware.common.CommonMiddleware"], "is not a subclass of jobs.Middleware"),
     ([f"{__name__}.NeedsArguments"], "takes no arguments"),
+    ([f"{__name__}.LikeCelerys"], "must define on_failure with one parameter after self"),
     ([f"{__name__}.Async"], "must define on_enqueue with a plain def"),
     ([f"{__name__}.Undecorated"], "needs @contextmanager"),
     ([f"{__name__}.Outer"] * 2, "is listed twice"),

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+from collections import deque
 from collections.abc import Mapping
 from functools import cached_property
 from itertools import dropwhile, islice
@@ -27,6 +29,11 @@ OWN_TAGS = {"task", "queue", "job_id", "attempt", "final"}
 # The SDK itself keeps less than this of a value. The limits also end a value that contains itself.
 MOST_LEVELS, MOST_ITEMS = 6, 100
 
+HIDDEN_EXC_INFO = "jobs_exc_info"  # A key of an event's hint.
+
+# A result's text lists the arguments of its job, whose secrets this job's mask does not know.
+RESULT_AS_TEXT = re.compile(r"(?<=\bTaskResult\().*", re.DOTALL)
+
 
 def drop_workers_line_about_failure(event: Any, hint: Any) -> Any:
     """The SDK may make an event of each logged error, but this failure has an event already."""
@@ -40,12 +47,25 @@ class EventEditor:
 
     def __init__(self, row: JobRow) -> None:
         self._row = row
+        self._seen: deque[BaseException] = deque(maxlen=10)  # The errors of the latest events.
+
+    def has_seen(self, error: BaseException) -> bool:
+        return any(each is error for each in self._seen)
+
+    def forget_errors(self) -> None:
+        """Their tracebacks would keep the task's variables alive."""
+        self.failure = None
+        self._seen.clear()
 
     @cached_property
     def _job_mask(self) -> Mask:
         return Mask.for_job(self._row.task, self._row.arguments, self._row.meta)
 
     def edit(self, event: Any, hint: Any) -> Any:
+        if HIDDEN_EXC_INFO in hint:
+            hint["exc_info"] = hint.pop(HIDDEN_EXC_INFO)
+        if raised := hint.get("exc_info"):
+            self._seen.append(raised[1])
         record = hint.get("log_record")
         if record and record.name in TASKS_API_LOGGERS and self._row.id in record.getMessage():
             return None  # Django logs each job that has failed or was cancelled.
@@ -62,7 +82,7 @@ class EventEditor:
                     self._mask_variables(frame)
         for error in errors:
             self._mask(error, "value")
-        if errors and self.failure is not None and hint.get("exc_info", [0, 0])[1] is self.failure:
+        if errors and raised and raised[1] is self.failure:
             errors[-1]["mechanism"].update(type="jobs", handled=False)
 
         if record:  # A parameter can be told to be a secret only once it stands beside its label.
@@ -121,15 +141,16 @@ def _package_of(frame: dict[str, Any]) -> str:
     return str(frame.get("module")).partition(".")[0]
 
 
-def _as_json(value: object, levels: int = MOST_LEVELS) -> Any:
+def _as_json(value: Any, levels: int = MOST_LEVELS) -> Any:
     """The SDK turns objects into text only after the processors, when it is too late to mask it."""
-    if value is None or isinstance(value, str | int | float):
+    kind = type(value)  # `isinstance` would evaluate a lazy object, which may raise.
+    if value is None or issubclass(kind, int | float):
         return value
-    if not isinstance(value, Mapping | list | tuple | set | frozenset):
-        return safe_repr(value)
+    if not issubclass(kind, Mapping | list | tuple | set | frozenset):
+        return RESULT_AS_TEXT.sub("...)", value if issubclass(kind, str) else safe_repr(value))
     if not levels:
         return "..."
-    if isinstance(value, Mapping):
+    if issubclass(kind, Mapping):
         items = islice(value.items(), MOST_ITEMS)
         return {str(key): _as_json(item, levels - 1) for key, item in items}
     return [_as_json(item, levels - 1) for item in islice(value, MOST_ITEMS)]

@@ -8,11 +8,12 @@ from typing import Any
 
 import sentry_sdk
 from sentry_sdk.scope import use_isolation_scope
+from sentry_sdk.utils import event_from_exception
 
 from jobs.attempt.current import CurrentJob
-from jobs.attempt.observing import AttemptReport, Observer, Report, unobserved_error
+from jobs.attempt.observing import AttemptReport, Observer, Report
 from jobs.contrib.sentry._crons import CheckIn
-from jobs.contrib.sentry._events import EventEditor
+from jobs.contrib.sentry._events import HIDDEN_EXC_INFO, EventEditor
 from jobs.definition.tasks_api import TaskResult
 from jobs.exceptions import Abandoned, TimedOut, UnknownTask, UnstorableValue
 from jobs.store import reading
@@ -47,7 +48,8 @@ class SentryMiddleware(Observer):
             def report(attempt: AttemptReport) -> None:
                 if attempt.error is not None:
                     editor.failure = attempt.error
-                    _capture(attempt.error, task, is_final=attempt.is_final)
+                    is_repeat = editor.has_seen(attempt.error)
+                    _capture(attempt.error, task, is_final=attempt.is_final, is_repeat=is_repeat)
                 # After a snooze or an interruption, the job's next run goes on with the check-in.
                 if check_in and attempt.ending not in ("snoozed", "interrupted"):
                     check_in.end(is_ok=attempt.ending == "completed")
@@ -55,12 +57,9 @@ class SentryMiddleware(Observer):
             try:
                 yield report
             finally:
-                editor.failure = None  # Its traceback would keep the task's variables alive.
+                editor.forget_errors()
 
-    def on_failure(self, result: TaskResult[Any, Any]) -> None:
-        """Report a job whose process was gone before it could report the last attempt itself."""
-        if (error := unobserved_error(result)) is None:
-            return
+    def _report_failure(self, result: TaskResult[Any, Any], error: BaseException) -> None:
         [(row, *_)] = reading.read_jobs(CallerConnection(), [result.id])
         task = result.task.module_path
         with sentry_sdk.isolation_scope() as scope:
@@ -83,9 +82,16 @@ def _describe_job(scope: sentry_sdk.Scope, task: str, row: JobRow) -> None:
         scope.set_tag(name, value)
 
 
-def _capture(error: BaseException, task: str, *, is_final: bool) -> None:
+def _capture(error: BaseException, task: str, *, is_final: bool, is_repeat: bool = False) -> None:
     with sentry_sdk.new_scope() as scope:
         scope.set_tag("final", "true" if is_final else "false")
         if isinstance(error, GROUPED_BY_TASK):
             scope.fingerprint = [type(error).__name__, task]
-        sentry_sdk.capture_exception(error)
+        if not is_repeat:
+            sentry_sdk.capture_exception(error)
+            return
+        # The task has logged this error before raising it. The SDK would drop our event as a
+        # repeat, although only ours says whether the failure is final. So it is shown the error
+        # only after that test, by the editor.
+        event, hint = event_from_exception(error, sentry_sdk.get_client().options)
+        sentry_sdk.capture_event(event, {HIDDEN_EXC_INFO: hint["exc_info"]})

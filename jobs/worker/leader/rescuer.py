@@ -62,12 +62,13 @@ class Rescuer(MaintenancePass):
             notify.something_changed(self.db)
         states = {id: state for id, _claim, state, _has_dependents in written}
         counts = QueueCounts()
-        for job in jobs:
+        for job, outcome in zip(jobs, abandoned, strict=True):
             counts.count_outcome(job, "abandoned", states[job.id])
             level = logging.ERROR if states[job.id] == "failed" else logging.WARNING
             line = "job=%s task=%s attempt=%d outcome=abandoned state=%s worker=%s"
             values = (job.id, job.task, job.attempt, states[job.id], job.worker)
-            logger.log(level, line, *values, extra={REPEATS_A_FAILURE: states[job.id] == "failed"})
+            extra = {REPEATS_A_FAILURE: outcomes.has_own_report(outcome)}
+            logger.log(level, line, *values, extra=extra)
         # No rescue should fail for the charts' sake. The heartbeat reports a fault of their tables.
         with best_effort():
             counts.flush(self.db)

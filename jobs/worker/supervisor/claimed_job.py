@@ -2,6 +2,7 @@
 
 import logging
 
+from jobs.attempt.outcomes import has_own_report
 from jobs.conf.logs import REPEATS_A_FAILURE
 from jobs.store.rows import ClaimKey, JobRow, Outcome
 from jobs.worker.supervisor.stopping import JobStop
@@ -54,7 +55,7 @@ class ClaimedJob:
             "duration": round(self.duration, 3),
             "outcome": ending,
             "state": state,
-            REPEATS_A_FAILURE: state == "failed",
+            REPEATS_A_FAILURE: has_own_report(self.outcome),
         }
         values = (row.id, row.task, row.attempt, self.duration, ending, detail)
         logger.log(level, LOG_LINE, *values, extra=fields)

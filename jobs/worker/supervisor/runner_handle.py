@@ -154,7 +154,7 @@ class RunnerHandle:
         ended = [self._outcome_after_exit(job, how) for job in self.jobs.values()]
         if not self._was_killed and (self.jobs or not self.retiring):
             when = "" if self.ready else " before it was ready"
-            extra = {REPEATS_A_FAILURE: any(outcome["state"] == "failed" for outcome in ended)}
+            extra = {REPEATS_A_FAILURE: any(map(outcomes.has_own_report, ended))}
             logger.error("Runner %d died%s (%s).", self._process.pid, when, how, extra=extra)
         self.retiring = True
         self._end(ended)

@@ -1,15 +1,18 @@
 import asyncio
 import logging
 import threading
+import time
 from contextlib import contextmanager
 
 import sentry_sdk
 from asgiref.sync import sync_to_async
+from django.utils.functional import SimpleLazyObject
 from opentelemetry import baggage, trace
 
 from jobs import Middleware, current_job, task
+from jobs.contrib.otel import OpenTelemetryMiddleware
 from jobs.contrib.sentry import SentryMiddleware
-from tests.project.tasks import echo, note
+from tests.project.tasks import echo, note, segfault
 
 logger = logging.getLogger(__name__)
 
@@ -69,6 +72,37 @@ def complain(result):
 @task(max_attempts=1, on_failure=complain)
 def with_a_broken_hook(password):
     raise ValueError
+
+
+@task(max_attempts=1)
+def log_and_raise():
+    try:
+        raise ValueError("boom")
+    except ValueError:
+        logger.exception("It went wrong.")
+        raise
+
+
+@task(max_attempts=1)
+def hold_odd_things():
+    results = [sign_in.using(queue_name="paused").enqueue("bob", "".join(reversed("rehto-terces")))]
+    sentry_sdk.set_extra("results", results)
+    sentry_sdk.set_extra("user", SimpleLazyObject(lambda: 1 / 0))
+    raise ValueError
+
+
+def crash(result):
+    segfault.func()
+
+
+@task(max_attempts=1, on_failure=crash)
+def with_a_hook_that_crashes():
+    raise ValueError
+
+
+class FlushesSlowly(OpenTelemetryMiddleware):
+    def _flush(self, timeout):
+        time.sleep(600)
 
 
 @task(max_attempts=1)

@@ -8,6 +8,7 @@ from datetime import timedelta
 import pytest
 import sentry_sdk
 
+import jobs
 from jobs import Snooze
 from jobs.contrib.sentry._crons import _slug_for
 from jobs.models import Job
@@ -133,6 +134,25 @@ def test_no_part_of_any_event_holds_a_secret(start, use_middleware, attach_stack
     assert failed["contexts"]["call"]["account"] == "<Account ••••••>"
     stacks = [each["stacktrace"]["frames"] for each in logged.get("threads", {}).get("values", [])]
     assert [frames[-1]["function"] for frames in stacks] == ["sign_in"] * attach_stacktrace
+
+
+def test_neither_another_jobs_result_nor_a_lazy_object_spoils_the_event(events):
+    jobs.pause("paused")
+    own.hold_odd_things.enqueue()
+    run()
+    [event] = events
+    assert "secret-other" not in json.dumps(event)
+    assert event["extra"]["results"] == ["TaskResult(...)"]
+
+
+def test_an_error_that_the_task_has_logged_still_gets_the_attempts_event(start):
+    seen = []
+    events = start(before_send=lambda event, hint: seen.append(hint["exc_info"][0]) or event)
+    own.log_and_raise.enqueue()
+    run()
+    assert [event["tags"].get("final") for event in events] == [None, "true"]
+    assert seen == [ValueError] * 2
+    assert Job.objects.count() == 1  # No further job is needed to report it.
 
 
 def test_a_short_secret_does_not_spoil_the_tags(events):

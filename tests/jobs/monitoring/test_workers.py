@@ -3,7 +3,6 @@
 import signal
 from datetime import timedelta
 
-import pytest
 from django.conf import settings
 from django.utils import timezone
 
@@ -19,11 +18,6 @@ HOURLY = "tests.jobs.monitoring.hourly"
 WITH_SENTRY = {"env": ENV, "MIDDLEWARE": [SENTRY]}
 
 
-@pytest.fixture(autouse=True)
-def with_sentry(use_middleware):
-    use_middleware(SENTRY)
-
-
 def sent(workers):
     return [entry["sent"] for entry in workers.notes("sentry")]
 
@@ -37,7 +31,8 @@ def summary(event):
 
 def test_events_are_flushed_before_a_runner_exits_and_no_log_line_repeats_them(workers):
     job = tasks.fail_until.enqueue(9)
-    workers.burst(env=ENV | {"TEST_WAITS_FOR_FLUSH": "1"}, MIDDLEWARE=[SENTRY])
+    middleware = [f"{own.__name__}.FlushesSlowly", SENTRY]
+    workers.burst(env=ENV | {"TEST_WAITS_FOR_FLUSH": "1"}, MIDDLEWARE=middleware)
     assert list(map(summary, sent(workers))) == [
         ("ValueError", job.id, "1", "false"),
         ("ValueError", job.id, "2", "false"),
@@ -94,8 +89,17 @@ def test_a_job_that_crashes_twice_is_one_event_for_each_crash(workers):
     assert given_up["tags"]["queue"] == "mail"
 
 
-def test_the_job_of_a_dead_worker_is_reported_and_its_check_in_is_ended(workers, use_middleware):
-    use_middleware(middleware := f"{own.__name__}.WithMonitors")
+def test_a_failure_hook_that_crashes_is_reported_too(workers):
+    own.with_a_hook_that_crashes.enqueue()
+    workers.burst(**WITH_SENTRY, MAX_AUTO_RETRIES=0)
+    assert [(error_of(event)["type"], event["tags"]["task"]) for event in sent(workers)] == [
+        ("ValueError", own.with_a_hook_that_crashes.module_path),
+        ("Abandoned", "jobs.tasks.on_failure"),
+    ]
+
+
+def test_the_job_of_a_dead_worker_is_reported_and_its_check_in_is_ended(workers):
+    middleware = f"{own.__name__}.WithMonitors"
     options = {"env": ENV, "MIDDLEWARE": [middleware], "MAX_AUTO_RETRIES": 0}
     options["settings"] = {"INSTALLED_APPS": [*settings.INSTALLED_APPS, HOURLY]}
     doomed = workers.start(**options)
