@@ -19,8 +19,13 @@ PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 # The source imports annotationlib only on Python 3.14 and later, which have it.
 STANDARD_LIBRARY = sys.stdlib_module_names | {"annotationlib"}
 
-# These modules work without the package, or are loaded only by it. An extra must still declare it.
-OPTIONAL = {"jobs/gunicorn.py": "gunicorn", "eventail/files/images.py": "pillow_heif"}
+# These modules work without the package, or are loaded only for its sake. An extra must declare it.
+OPTIONAL = {
+    "gunicorn": ("jobs/gunicorn.py",),
+    "opentelemetry": ("jobs/contrib/otel.py",),
+    "pillow_heif": ("eventail/files/images.py",),
+    "sentry_sdk": ("jobs/contrib/sentry/", "eventail/settings/sentry.py"),
+}
 
 
 def declared(*extras):
@@ -51,7 +56,7 @@ def test_every_third_party_import_is_declared(package, extras):
         file = str(path.relative_to(ROOT))
         for name in imports(ast.parse(path.read_bytes())) - {"jobs", package}:
             seen.add(name)
-            allowed = optional if OPTIONAL.get(file) == name else required
+            allowed = optional if file.startswith(OPTIONAL.get(name, ())) else required
             distributions = map(canonicalize_name, providers.get(name, []))
             if name not in STANDARD_LIBRARY and allowed.isdisjoint(distributions):
                 undeclared.append(f"{file} imports {name}")
