@@ -15,8 +15,6 @@ from django.utils.translation import gettext as _
 from jobs.admin.permissions import can_see_secrets
 from jobs.attempt.policy import AttemptPolicy
 from jobs.conf.options import current_options
-from jobs.definition import registry
-from jobs.definition.options import NO_OPTIONS
 from jobs.masking import Mask, NoMask
 from jobs.masking.arguments import NamedArguments, name_arguments, name_meta
 from jobs.models import Job
@@ -69,11 +67,8 @@ class Viewer:
 
     def max_attempts(self, task_path: str) -> int:
         if task_path not in self._max_attempts:
-            task = registry.find(task_path)
-            options = registry.options_of(task) if task else NO_OPTIONS
-            self._max_attempts[task_path] = AttemptPolicy.of(
-                options, current_options()
-            ).max_attempts
+            policy = AttemptPolicy.of_path(task_path, current_options())
+            self._max_attempts[task_path] = policy.max_attempts
         return self._max_attempts[task_path]
 
 

@@ -12,7 +12,6 @@ from jobs.attempt import results
 from jobs.attempt.policy import AttemptPolicy
 from jobs.conf.options import Options
 from jobs.definition import registry
-from jobs.definition.options import NO_OPTIONS
 from jobs.definition.tasks_api import TaskResult
 from jobs.store import reading
 from jobs.store.connection import CallerConnection
@@ -86,9 +85,7 @@ class RunningJob(CurrentJob):
 
     @property
     def max_attempts(self) -> int:
-        task = registry.find(self._row.task)
-        task_options = registry.options_of(task) if task else NO_OPTIONS
-        return AttemptPolicy.of(task_options, self._options).max_attempts
+        return AttemptPolicy.of_path(self._row.task, self._options).max_attempts
 
     @property
     def due_at(self) -> datetime | None:

@@ -1,13 +1,12 @@
 """`join` waits for a job, and the calls that take an id also take a result."""
 
 import asyncio
-from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 from uuid import UUID, uuid4
 
 import pytest
 from asgiref.sync import async_to_sync
-from django.db import connection, connections, transaction
+from django.db import connection, transaction
 from django.test.utils import CaptureQueriesContext
 
 import jobs
@@ -15,6 +14,7 @@ from jobs import ajoin, join, joining, prepare, task
 from jobs.definition.tasks_api import TaskResultDoesNotExist
 from jobs.models import Job
 from jobs.testing import run_jobs
+from tests.jobs.test_unique import elsewhere
 from tests.project import tasks
 from tests.support.waiting import wait_until
 
@@ -26,19 +26,6 @@ both_forms = pytest.mark.parametrize("join", [join, async_to_sync(ajoin)], ids=[
 @task(max_attempts=1)
 def joins_another():
     join(tasks.echo.enqueue(), 60)
-
-
-def in_thread(function, *args):
-    def run():
-        try:
-            return function(*args)
-        finally:
-            connections.close_all()
-
-    executor = ThreadPoolExecutor(1)
-    future = executor.submit(run)
-    executor.shutdown(wait=False)
-    return future
 
 
 def wait_for_waiters(count):
@@ -58,7 +45,7 @@ def test_it_returns_the_refreshed_result_however_the_job_has_finished(workers, j
 @both_forms
 def test_a_cancel_ends_the_wait(join):
     result = tasks.echo.enqueue()
-    waiting = in_thread(join, result.id, 60)
+    waiting = elsewhere(join, result.id, 60)
     wait_for_waiters(1)
     jobs.cancel(result)
     assert waiting.result(30).status == "FAILED"
@@ -77,7 +64,7 @@ def test_it_times_out_and_leaves_the_job_alone(join, timeout):
 def test_a_job_that_is_gone_or_never_was_raises(join):
     with pytest.raises(TaskResultDoesNotExist):
         join(uuid4(), 60)
-    waiting = in_thread(join, tasks.echo.enqueue(), 60)
+    waiting = elsewhere(join, tasks.echo.enqueue(), 60)
     wait_for_waiters(1)
     Job.objects.all().delete()
     with pytest.raises(TaskResultDoesNotExist):
