@@ -14,12 +14,15 @@ except ImportError as error:
 from jobs.attempt.current import current_job
 from jobs.control import cancel, pause, resume, retry
 from jobs.definition.decorator import task
+from jobs.definition.limit import Limit
 from jobs.definition.middleware import Middleware
 from jobs.enqueuing.prepared import Prepared, aenqueue_many, enqueue_many, prepare
 from jobs.exceptions import PermanentError, Snooze
 from jobs.joining import ajoin, join
+from jobs.scheduling import schedule, unschedule
 
 __all__ = [
+    "Limit",
     "Middleware",
     "PermanentError",
     "Prepared",
@@ -34,5 +37,7 @@ __all__ = [
     "prepare",
     "resume",
     "retry",
+    "schedule",
     "task",
+    "unschedule",
 ]

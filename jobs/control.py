@@ -1,4 +1,4 @@
-"""What an operator does to jobs, queues and schedules. All of it joins the caller's transaction."""
+"""What an operator does to jobs, queues, tasks and schedules, in the caller's transaction."""
 
 from __future__ import annotations
 
@@ -8,10 +8,13 @@ from typing import Any
 from uuid import UUID
 
 from jobs.attempt.results import id_text_of, parse_job_id
+from jobs.conf.values import named, short_text
 from jobs.definition import registry
+from jobs.definition.flavours import is_task
 from jobs.definition.queue_names import check_queue_name
+from jobs.definition.static_types import AnyTask
 from jobs.definition.tasks_api import TaskResult
-from jobs.store import controlling, notify, schedules, workflows
+from jobs.store import controlling, notify, schedules, stored_schedules, task_pauses, workflows
 from jobs.store.connection import CallerConnection, run_all_batches
 
 
@@ -28,17 +31,34 @@ def retry(id: str | UUID | TaskResult[Any, Any]) -> bool:
     return bool(retry_many([id_text_of(id, "retry")]))
 
 
-def pause(queue: str) -> None:
-    """Stop all workers from starting the queue's jobs. Running jobs finish."""
-    pause_as(queue, "")
+def pause(queue: str | None = None, *, task: AnyTask[..., Any] | str | None = None) -> None:
+    """Stop all workers from starting the jobs of a queue, or of a task. Running jobs finish."""
+    _check_queue_or_task("pause", queue, task)
+    if queue is None:
+        pause_task_as(task, "")
+    else:
+        pause_as(queue, "")
 
 
-def resume(queue: str) -> None:
-    """Let workers start the queue's jobs again."""
-    check_queue_name(queue)
-    db = CallerConnection()
-    controlling.resume(db, queue)
-    notify.something_changed(db)
+def resume(queue: str | None = None, *, task: AnyTask[..., Any] | str | None = None) -> None:
+    """Let workers start the jobs of a queue, or of a task, again."""
+    _check_queue_or_task("resume", queue, task)
+    if queue is None:
+        resume_task(task)
+    else:
+        check_queue_name(queue)
+        db = CallerConnection()
+        controlling.resume(db, queue)
+        notify.something_changed(db)
+
+
+def _check_queue_or_task(caller: str, queue: object, task: object) -> None:
+    if is_task(queue):
+        raise TypeError(f"To {caller} a task, write {caller}(task=...).")
+    if queue is not None and task is not None:
+        raise TypeError(f"{caller}() takes a queue or a task, but not both.")
+    if queue is None and task is None:
+        raise ValueError(f"{caller}() needs a queue's name, or task=... in its place.")
 
 
 def cancel_many(ids: Iterable[str | UUID]) -> list[str]:
@@ -64,6 +84,51 @@ def pause_as(queue: str, by: str) -> None:
     """Pause the queue, and record who did it for the admin to show."""
     check_queue_name(queue)
     controlling.pause(CallerConnection(), queue, by)
+
+
+def pause_task_as(task: object, by: str) -> str:
+    """Pause a task that is given by itself or by a path, and return its present path."""
+    paths, db = _paths_of(task), CallerConnection()
+    task_pauses.pause(db, paths, by)
+    notify.something_changed(db)
+    return paths[-1]
+
+
+def resume_task(task: object) -> bool:
+    """Return whether the task was paused."""
+    db = CallerConnection()
+    if was_paused := task_pauses.resume(db, _paths_of(task)):
+        notify.something_changed(db)
+    return was_paused
+
+
+def _paths_of(task: object) -> tuple[str, ...]:
+    """A path need not be known here, since it may be that of a task which only workers have."""
+    if is_task(task):
+        return registry.paths_of(task)
+    if not isinstance(task, str):
+        raise TypeError(f"A task is given by itself or by its dotted path, not as {task!r:.80}.")
+    path = task.strip()
+    if "." not in path or not all(part.isidentifier() for part in path.split(".")):
+        raise ValueError(f"A task's path is like 'shop.tasks.add', not {task!r:.80}.")
+    known = registry.find(named("A task's path", short_text, path))
+    return registry.paths_of(known) if known else (path,)
+
+
+def run_stored_schedule(name: str) -> bool:
+    """Ask the leader for a tick now, even if it is paused. Return whether the schedule exists."""
+    db = CallerConnection()
+    if exists := stored_schedules.request_run(db, name):
+        notify.something_changed(db)
+    return exists
+
+
+def set_stored_schedule_paused(name: str, by: str | None) -> bool:
+    """Pause it in the name of `by`, or resume it if that is None. Return whether it exists."""
+    db = CallerConnection()
+    if exists := stored_schedules.set_paused(db, name, by):
+        notify.something_changed(db)
+    return exists
 
 
 def run_schedule(path: str) -> None:

@@ -13,10 +13,14 @@ class PermanentError(Exception):
 
 
 class Snooze(Exception):
-    """Raise this in a task to have it run again after `delay`, without using up an attempt."""
+    """Raise this in a task to have it run again after `delay`, without using up an attempt.
 
-    def __init__(self, delay: timedelta | float) -> None:
+    With `whole_key`, no other job of its limit key starts until then either.
+    """
+
+    def __init__(self, delay: timedelta | float, whole_key: bool = False) -> None:
         super().__init__(delay)
+        self._whole_key = bool(whole_key)
         if isinstance(delay, timedelta):
             # A delay that was worked out as "until then" is negative if that time has just passed.
             delay = max(delay, timedelta(0))

@@ -24,11 +24,12 @@ from jobs.conf.requirements import missing_postgresql
 from jobs.definition import registry
 from jobs.definition.tasks_api import Task, TaskResult, task_backends
 from jobs.exceptions import Snooze
-from jobs.models import Job, Pause
+from jobs.models import Job, Pause, TaskPause
 from jobs.store import claiming, expiry, finishing, workflows
 from jobs.store.connection import CallerConnection, run_all_batches
 from jobs.store.rows import Outcome
 from jobs.store.states import FINISHED
+from jobs.store.turns import Turns
 
 __all__ = ["enqueued", "run_jobs"]
 
@@ -60,12 +61,12 @@ def run_jobs(
         Job.objects.filter(Q(state__in=["available", "waiting"]) | timed, blocked=False)
         .exclude(queue__in=Pause.objects.values("queue"))
         .order_by("-priority", "run_at", "id")
-        .values_list("id", flat=True)
     )
     run_all_batches(workflows.check_all_blocked_jobs(db))
     ran: list[str] = []
     unfinished: list[str] = []
-    while id := _next_job(db, ready.exclude(id__in=unfinished)):
+    turns = Turns()
+    while id := _next_job(db, ready.exclude(id__in=unfinished), turns):
         ran.append(str(id))
         if job := claiming.claim_one(db, str(id), "run_jobs"):
             execution = _ExecutionInTest(job, options, backend_class)
@@ -79,10 +80,17 @@ def run_jobs(
     return results.load(db, ran)
 
 
-def _next_job(db: CallerConnection, ready: QuerySet[Job, UUID]) -> UUID | None:
+def _next_job(db: CallerConnection, ready: QuerySet[Job], turns: Turns) -> UUID | None:
     while expired := expiry.cancel_expired(db, expiry.expired_jobs(db, [])):
         run_all_batches(workflows.release_dependents(db, [job.id for job in expired]))
-    return ready.first()
+    paused = [path for paths in TaskPause.objects.values_list("paths", flat=True) for path in paths]
+    ready = ready.exclude(task__in=paused)
+    if (oldest := ready.values("queue", "priority").first()) is None:
+        return None
+    # The limits are left out, and so their keys have no lanes here.
+    heads = ready.filter(**oldest).order_by("fair_key", "run_at", "id").distinct("fair_key")
+    ids_by_lane = {lane or "": id for lane, id in heads.values_list("fair_key", "id")}
+    return ids_by_lane[turns.take_one(repr(oldest), list(ids_by_lane))]
 
 
 def _require_postgresql() -> None:

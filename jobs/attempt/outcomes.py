@@ -58,7 +58,7 @@ def raised(
 ) -> Outcome:
     """The task or a middleware raised this error by itself."""
     if isinstance(error, Snooze):
-        return _delayed(_outcome(job, "snoozed", "scheduled"), error._seconds)
+        return _snoozed(job, error)
     outcome = failed_for_good(job, error)
     if isinstance(error, PermanentError) or not _is_worth_a_retry(job, error, task_options):
         return outcome
@@ -185,6 +185,15 @@ def _unobserved(job: JobRow, outcome: Outcome) -> Outcome:
         is_report = job.task == HOOK_TASK and decode(job.arguments)[0][-1] == REPORT_HOOK
         has_tracker = any(hasattr(cls, "_report_failure") for cls in middleware_classes().values())
         outcome["needs_report"] = has_tracker and not is_report
+    return outcome
+
+
+def _snoozed(job: JobRow, snooze: Snooze) -> Outcome:
+    outcome = _delayed(_outcome(job, "snoozed", "scheduled"), snooze._seconds)
+    if snooze._whole_key and job.limit_key:
+        outcome["holds_key"] = True
+    elif snooze._whole_key:
+        logger.warning("%s has no limit, so Snooze(whole_key=True) delays only this job.", job.task)
     return outcome
 
 

@@ -5,13 +5,28 @@ the option. What they return is of a plain type, even if an enum's member was gi
 values are sent to the database and between a worker's processes.
 """
 
+import inspect
 import math
+import re
+from collections.abc import Callable
 from datetime import timedelta
-from typing import Literal
+from typing import Any, Literal, TypeVar
+
+Value = TypeVar("Value")
 
 # This keeps every sum of a period and a time inside what PostgreSQL and Python can hold.
 LONGEST_PERIOD = timedelta(days=365_000).total_seconds()
 LARGEST_COUNT = 2**31 - 1  # The largest value of an integer column.
+LONGEST_TEXT = 255  # Keys and names are part of index entries, whose size PostgreSQL limits.
+_UNSTORABLE_CHARACTER = re.compile(r"[\0\ud800-\udfff]")
+
+
+def named(name: str, read: Callable[[Any], Value], value: object) -> Value:
+    """Call a reader, and put the name of what is being read in front of its complaint."""
+    try:
+        return read(value)
+    except ValueError as error:
+        raise ValueError(f"{name} {error}") from None
 
 
 def period(value: object, *, allow_zero: bool = False) -> float:
@@ -36,6 +51,32 @@ def count(value: object, *, least: int = 1) -> int:
 def plain_text(text: str) -> str:
     """For a member of an enum that mixes in `str`, `str()` would give its name, not its value."""
     return str.__str__(text)
+
+
+def short_text(value: object) -> str:
+    """Read a key or a name."""
+    if not isinstance(value, str):
+        raise ValueError(f"must be a string, not {value!r:.80}")
+    if not value.strip():
+        raise ValueError("must not be empty")
+    if len(value) > LONGEST_TEXT:
+        raise ValueError(f"must have at most {LONGEST_TEXT} characters, not {len(value):,}")
+    if _UNSTORABLE_CHARACTER.search(value):
+        raise ValueError("must not hold a NUL or a lone surrogate, which PostgreSQL cannot store")
+    return plain_text(value)
+
+
+def function(value: object) -> Callable[..., object]:
+    if not callable(value):
+        raise ValueError(f"must be a function, not {value!r}")
+    return value
+
+
+def plain_function(value: object) -> Callable[..., object]:
+    """Read a function whose value is used at once. Nothing would await a coroutine."""
+    if inspect.iscoroutinefunction(value):
+        raise ValueError(f"must not be an async def, as {value!r} is")
+    return function(value)
 
 
 def flag_or_auto(value: object) -> bool | Literal["auto"]:

@@ -35,6 +35,8 @@ class OpenTelemetryMiddleware(Observer):
         self._tracer = trace.get_tracer("jobs")
 
     def on_enqueue(self, job: OutgoingJob) -> None:
+        if job._is_schedule:  # Its ticks would all join this one trace, for ever.
+            return
         attributes = _attributes("send", job.task, job.queue)
         span = self._tracer.start_span(
             f"send {job.queue}", kind=SpanKind.PRODUCER, attributes=attributes

@@ -7,6 +7,7 @@ from datetime import timedelta
 from typing import Any, Concatenate, Literal, ParamSpec, TypedDict, TypeVar, Unpack, overload
 
 from jobs.definition import registry, tasks_api
+from jobs.definition.limit import Limit
 from jobs.definition.options import OPTION_NAMES, read_task_options
 from jobs.definition.signatures import read_signature
 from jobs.definition.static_types import TypedTask
@@ -30,8 +31,12 @@ class _Keywords(TypedDict, total=False):
     cron: str | None
     cron_timezone: str | None
     unique: bool | Callable[..., object]
-    max_running: int | None
-    rate_limit: str | None
+    debounce: timedelta | float | None
+    max_delay: timedelta | float | None
+    fair_key: Callable[..., object] | None
+    limit: Limit | None
+    max_running: int | Callable[[Any], int | None] | None
+    rate_limit: str | Callable[[Any], str | None] | None
     limit_key: Callable[..., object] | None
     retry_on: type[BaseException] | Iterable[type[BaseException]] | Callable[[Any], object] | None
     expires: timedelta | float | None

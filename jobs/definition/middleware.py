@@ -29,7 +29,7 @@ class Middleware:
     """
 
     def on_enqueue(self, job: OutgoingJob) -> None:
-        """Look at a job before it is stored, and set its `meta` or `scope`. Raise to refuse it."""
+        """Set a job's `meta`, `scope` or `fair_key` before it is stored. Raise to refuse it."""
 
     def around_attempt(self, job: CurrentJob) -> AbstractContextManager[object]:
         """Return a context manager, inside which the task is called."""

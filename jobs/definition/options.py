@@ -1,18 +1,25 @@
 """The options that `jobs.task` adds to a Django task, read and checked."""
 
-import inspect
-import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from datetime import timedelta
-from functools import partial
 from typing import Any
 
-from jobs.conf.values import LARGEST_COUNT, count, period, plain_text
-from jobs.definition.recurrence import Cron, Every, Recurrence
+from jobs.conf.values import (
+    LONGEST_PERIOD,
+    count,
+    function,
+    named,
+    period,
+    plain_function,
+    plain_text,
+)
+from jobs.definition.limit import Limit, TasksOwnLimit
+from jobs.definition.recurrence import Recurrence, read_recurrence
 from jobs.definition.signatures import read_signature
 
-SECONDS_BY_UNIT = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
+RECURRENCE_OPTIONS = ("every", "cron", "cron_timezone")
+OWN_LIMIT_OPTIONS = ("max_running", "rate_limit", "limit_key")
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,9 +32,10 @@ class TaskOptions:
     aliases: tuple[str, ...] = ()
     recurrence: Recurrence | None = None
     unique: bool | Callable[..., object] = False
-    max_running: int | None = None
-    rate_limit: tuple[int, int] | None = None  # So many starts in so many seconds.
-    limit_key: Callable[..., object] | None = None
+    debounce: float | None = None  # With this, `unique` and `max_delay` are set too.
+    max_delay: float | None = None
+    limit: Limit | None = None  # The OWN_LIMIT_OPTIONS have become one too.
+    fair_key: Callable[..., object] | None = None
     retry_on: Callable[[BaseException], object] | None = None  # Classes have become a function.
     expires: float | None = None
     on_failure: Callable[[Any], object] | None = None
@@ -36,32 +44,18 @@ class TaskOptions:
 NO_OPTIONS = TaskOptions()
 
 
-def parse_rate(value: object) -> tuple[int, int]:
-    text = value if isinstance(value, str) else ""
-    match = re.fullmatch(r"\s*([0-9]{1,10})\s*/\s*([smhd])\s*", text.lower())
-    if not match or not 1 <= int(match[1]) <= LARGEST_COUNT:
-        raise ValueError(f"must be a count per s, m, h or d, such as '100/m', not {value!r}")
-    return int(match[1]), SECONDS_BY_UNIT[match[2]]
-
-
-def _function(value: object) -> Callable[..., object]:
-    if not callable(value):
-        raise ValueError(f"must be a function, not {value!r}")
-    return value
-
-
 def _retry_on(value: object) -> Callable[[BaseException], object]:
     if callable(value) and not isinstance(value, type):
-        return _plain_function(value)
+        return plain_function(value)
     classes = tuple(value) if isinstance(value, list | tuple | set | frozenset) else (value,)
     if not all(isinstance(each, type) and issubclass(each, BaseException) for each in classes):
         raise ValueError(f"must be exception classes or a function, not {value!r}")
     return lambda error: isinstance(error, classes)
 
 
-def _plain_function(value: Callable[..., object]) -> Callable[..., object]:
-    if inspect.iscoroutinefunction(value):  # Its coroutine would always count as true.
-        raise ValueError(f"must not be an async def, as {value!r} is")
+def _limit(value: object) -> Limit:
+    if not isinstance(value, Limit):
+        raise ValueError(f"must be a jobs.Limit, not {value!r}")
     return value
 
 
@@ -69,7 +63,7 @@ def _hook(value: object) -> object:
     if hasattr(value, "enqueue"):
         raise ValueError("must be a function, not a task. It gets a job of its own anyway")
     try:
-        read_signature(_function(value)).bind("the result")
+        read_signature(function(value)).bind("the result")
     except TypeError as error:
         raise ValueError(f"is called with one argument, the result ({error})") from None
     return value
@@ -85,39 +79,54 @@ def _paths(value: object) -> tuple[str, ...]:
 
 READERS: dict[str, Callable[[Any], Any]] = {
     "max_attempts": count,
-    "backoff": _function,
+    "backoff": function,
     "timeout": period,
     "aliases": _paths,
-    "every": lambda value: Every(timedelta(seconds=period(value))),
-    "unique": lambda value: value if isinstance(value, bool) else _function(value),
-    "max_running": count,
-    "rate_limit": parse_rate,
-    "limit_key": _function,
+    "unique": lambda value: value if isinstance(value, bool) else function(value),
+    "debounce": period,
+    "max_delay": period,
+    "limit": _limit,
+    "fair_key": plain_function,
     "retry_on": _retry_on,
     "expires": period,
     "on_failure": _hook,
 }
-OPTION_NAMES = frozenset({*READERS, "cron", "cron_timezone"})
+OPTION_NAMES = frozenset({*READERS, *OWN_LIMIT_OPTIONS, *RECURRENCE_OPTIONS})
 
 
 def read_task_options(given: Mapping[str, Any]) -> TaskOptions:
     """Read the options, or raise ValueError with a phrase that starts with an option's name."""
-    zone = given.get("cron_timezone")
-    zone_name = plain_text(zone) if isinstance(zone, str) else zone
-    readers = READERS | {"cron": partial(Cron.parse, zone_name=zone_name)}
     # `timeout=None` lifts the backend's TIMEOUT, which leaving the option out does not.
     values: dict[str, Any] = {"timeout": float("inf")} if "timeout" in given else {}
-    for name, read in readers.items():
+    for name, read in READERS.items():
         if given.get(name) is not None:
-            try:
-                values[name] = read(given[name])
-            except ValueError as error:
-                raise ValueError(f"{name} {error}") from None
-    every, cron = values.pop("every", None), values.pop("cron", None)
-    if every and cron:
-        raise ValueError("every and cron exclude each other")
-    if zone is not None and not cron:
-        raise ValueError("cron_timezone needs cron")
-    if "limit_key" in values and not {"max_running", "rate_limit"} & given.keys():
-        raise ValueError("limit_key needs max_running or rate_limit")
-    return TaskOptions(**values, recurrence=every or cron)
+            values[name] = named(name, read, given[name])
+    values["recurrence"] = read_recurrence(*map(given.get, RECURRENCE_OPTIONS))
+    _add_own_limit(values, given)
+    _complete_debounce(values)
+    return TaskOptions(**values)
+
+
+def _add_own_limit(values: dict[str, Any], given: Mapping[str, Any]) -> None:
+    max_running, rate_limit, limit_key = own = [given.get(name) for name in OWN_LIMIT_OPTIONS]
+    if "limit" in values and any(value is not None for value in own):
+        raise ValueError("limit excludes max_running, rate_limit and limit_key")
+    if limit_key is not None:
+        named("limit_key", plain_function, limit_key)
+        if not {"max_running", "rate_limit"} & given.keys():
+            raise ValueError("limit_key needs max_running or rate_limit")
+    if max_running is not None or rate_limit is not None:
+        values["limit"] = TasksOwnLimit(max_running, rate_limit, limit_key)
+
+
+def _complete_debounce(values: dict[str, Any]) -> None:
+    if "debounce" not in values:
+        if "max_delay" in values:
+            raise ValueError("max_delay needs debounce")
+        return
+    if "expires" in values:
+        raise ValueError("debounce and expires exclude each other")
+    debounce = values["debounce"]
+    if values.setdefault("max_delay", min(10 * debounce, LONGEST_PERIOD)) < debounce:
+        raise ValueError("max_delay must not be shorter than debounce")
+    values["unique"] = values.get("unique") or True

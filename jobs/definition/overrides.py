@@ -24,8 +24,8 @@ logger = logging.getLogger("jobs")
 # These are fields of Django's task. They are read as it is defined, so they must import nothing.
 TASK_FIELDS = ("queue_name", "priority")
 # These are fields of our `TaskOptions`, and are read when they are first needed.
-OPTION_FIELDS = ("max_attempts", "timeout", "backoff", "retry_on", "expires", "on_failure")
-_MAY_BE_DOTTED_PATHS = ("backoff", "retry_on", "on_failure")
+OPTION_FIELDS = ("max_attempts", "timeout", "backoff", "retry_on", "expires", "limit", "on_failure")
+_MAY_BE_DOTTED_PATHS = ("backoff", "retry_on", "limit", "on_failure")
 
 PRIORITIES = range(-100, 101)  # These are what Django allows.
 

@@ -1,11 +1,15 @@
-"""When a recurring task is due. Each time at which it is due is called a *tick*."""
+"""When a schedule is due. Each time at which it is due is called a *tick*."""
 
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from functools import partial
+from typing import Any
 from zoneinfo import ZoneInfo
 
 from cronsim import CronSim, CronSimError
 from django.conf import settings
+
+from jobs.conf.values import named, period, plain_text
 
 NICKNAMES = {
     "@yearly": "0 0 1 1 *",
@@ -79,3 +83,15 @@ class Cron:
 
 
 Recurrence = Every | Cron
+
+
+def read_recurrence(every: object, cron: object, zone: Any) -> Recurrence | None:
+    """Read the three options, or raise ValueError with a phrase that starts with one's name."""
+    if every is not None and cron is not None:
+        raise ValueError("every and cron exclude each other")
+    if cron is not None:
+        zone_name = plain_text(zone) if isinstance(zone, str) else zone
+        return named("cron", partial(Cron.parse, zone_name=zone_name), cron)
+    if zone is not None:
+        raise ValueError("cron_timezone needs cron")
+    return None if every is None else Every(timedelta(seconds=named("every", period, every)))

@@ -27,8 +27,8 @@ def store_unless_duplicate(db: Connection, jobs: Sequence[NewJob], rows: list[Ne
     """Take the jobs, each after its upstream jobs, and a row for each. Store all or none."""
     if not any("unique_key" in row for row in rows):
         return Stored(inserting.insert(db, rows).at, {})
-    if len(jobs) == 1 and jobs[0].is_tick:
-        return _store_tick(db, jobs[0], rows[0])
+    if jobs[0].is_tick:
+        return _store_ticks(db, jobs, rows)
 
     batch = _Batch(db, jobs)
     with db.atomic() if len(rows) > 1 else nullcontext():
@@ -67,20 +67,27 @@ class _Batch:
         return at, refused
 
 
-def _store_tick(db: Connection, tick: NewJob, row: NewRow) -> Stored:
+def _store_ticks(db: Connection, ticks: Sequence[NewJob], rows: list[NewRow]) -> Stored:
     """The leader must not wait for a caller's transaction, so a tick locks no existing job.
 
     It has no need to, as it brings no writes that the job would have to see. It also takes no key
     from a job, or each tick would part one that was enqueued for tomorrow from its duplicates.
     """
-    key = row["unique_key"]
-    existing = existing_jobs.find(db, key)
-    if existing and Prospects(db, [(existing, tick)], {}).can_stand_for(existing, tick, {}):
-        return Stored(schedules.now(db).timestamp(), {tick.id: existing.id})
-    at = inserting.insert(db, [_without_key(row)]).at
-    if not existing:
-        keys.take_unique_key_if_free(db, tick.id, key)
-    return Stored(at, {})
+    key_of = {row["id"]: row["unique_key"] for row in rows if "unique_key" in row}
+    by_key = existing_jobs.find(db, set(key_of.values()))
+    pairs = [(found, tick) for tick in ticks if (found := by_key.get(key_of.get(tick.id, "")))]
+    prospects = Prospects(db, pairs, {})
+    duplicates = {tick.id: job.id for job, tick in pairs if prospects.can_stand_for(job, tick, {})}
+
+    first_of_key: dict[str, str] = {}  # Two schedules may make the same call at the same time.
+    for id, key in key_of.items():
+        if id not in duplicates and first_of_key.setdefault(key, id) != id:
+            duplicates[id] = first_of_key[key]
+    if not (new := [_without_key(row) for row in rows if row["id"] not in duplicates]):
+        return Stored(schedules.now(db).timestamp(), duplicates)
+    at = inserting.insert(db, new).at
+    keys.take_unique_keys_if_free(db, {k: id for k, id in first_of_key.items() if k not in by_key})
+    return Stored(at, duplicates)
 
 
 def _without_key(row: NewRow) -> NewRow:

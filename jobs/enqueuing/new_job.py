@@ -13,7 +13,7 @@ from jobs.definition.tasks_api import Task
 class NewJob:
     """One call of a task, on its way to becoming a row."""
 
-    __slots__ = ("arguments", "caller", "id", "meta", "scope", "task", "upstream")
+    __slots__ = ("arguments", "caller", "fair_key", "id", "meta", "scope", "task", "upstream")
 
     is_tick = False
 
@@ -23,6 +23,7 @@ class NewJob:
         self.task = task
         self.arguments = arguments  # As `jobs.store.payload.encode_arguments` writes them.
         self.meta: str | None = None  # As `encode_meta` writes it.
+        self.fair_key: str | None = None  # The middleware's. The task's own option goes before it.
         # A unique job is a duplicate only of a job with the same HTTP caller and the same scope.
         self.caller = caller
         self.scope = ""

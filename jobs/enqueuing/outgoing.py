@@ -9,6 +9,7 @@ from uuid import UUID
 
 from jobs.conf.caching import cache_until_tasks_setting_changes
 from jobs.definition.middleware import bound_methods
+from jobs.enqueuing.keys import key_as_text
 from jobs.enqueuing.new_job import NewJob
 from jobs.store.payload import decode, encode_meta
 
@@ -20,7 +21,7 @@ Listeners = list[tuple[str, Listener]]  # Each with the id of its job.
 class OutgoingJob:
     """A job that is about to be enqueued, as `on_enqueue` sees it."""
 
-    def __init__(self, job: NewJob, listeners: Listeners) -> None:
+    def __init__(self, job: NewJob, listeners: Listeners | None) -> None:
         self._job, self._listeners = job, listeners
         self.meta: dict[str, Any] = {}
         self.scope: str | int | UUID | None = None
@@ -48,8 +49,14 @@ class OutgoingJob:
         args, kwargs = decode(self._job.arguments)
         return args, kwargs
 
+    @property
+    def _is_schedule(self) -> bool:
+        """A stored schedule passes through the middleware too, but no job is enqueued then."""
+        return self._listeners is None
+
     def _when_enqueue_ends(self, listener: Listener) -> None:
         """This is for `jobs.contrib`, whose spans last until the job is stored."""
+        assert self._listeners is not None
         self._listeners.append((self._job.id, listener))
 
 
@@ -58,9 +65,9 @@ def _on_enqueue_methods() -> list[Callable[[OutgoingJob], None]]:
     return bound_methods("on_enqueue")
 
 
-def show_to_middleware(jobs: Sequence[NewJob], listeners: Listeners) -> None:
-    """Give each job the `meta` and `scope` that the middleware sets, and gather its listeners."""
-    if not jobs or jobs[0].is_tick or not (methods := _on_enqueue_methods()):
+def show_to_middleware(jobs: Sequence[NewJob], listeners: Listeners | None) -> None:
+    """Give each job what the middleware sets, and gather its listeners. A schedule has none."""
+    if not (methods := _on_enqueue_methods()):
         return
     for job in jobs:
         outgoing = OutgoingJob(job, listeners)
@@ -70,6 +77,8 @@ def show_to_middleware(jobs: Sequence[NewJob], listeners: Listeners) -> None:
             job.meta = encode_meta(outgoing.meta)
         if outgoing.scope is not None:
             job.scope = _read_scope(outgoing.scope)
+        if outgoing.fair_key is not None:
+            job.fair_key = key_as_text(outgoing.fair_key, "fair key", job)
 
 
 def _read_scope(scope: object) -> str:

@@ -5,10 +5,10 @@ that are no duplicates, link the jobs to the ones that they wait for, and announ
 every job must pass belongs here.
 
 It has four callers: the backend's `enqueue` (which is what `task.enqueue()` calls), `enqueue_many`,
-`enqueue_for_caller` for the HTTP view, and the leader's `recurring` pass. For that last one it runs
-inside the supervisor, with no request and on a connection that is not Django's, and so it leaves
-the middleware out. A retry does not come here, because it changes a job that exists. Nor does the
-job of a failure hook, which `jobs.store.hooks` inserts.
+`enqueue_for_caller` for the HTTP view, and the leader, for the ticks of schedules. For those it
+runs inside the supervisor, with no request and on a connection that is not Django's, and so it
+leaves the middleware out. A retry does not come here, because it changes a job that exists. Nor
+does the job of a failure hook, which `jobs.store.hooks` inserts.
 """
 
 from __future__ import annotations
@@ -43,7 +43,8 @@ def enqueue(
     _check(backend, jobs)
     listeners: Listeners = []
     try:
-        show_to_middleware(jobs, listeners)
+        if jobs and not jobs[0].is_tick:
+            show_to_middleware(jobs, listeners)
         stored = _store(db, jobs)
     except BaseException as error:
         for _, listener in listeners:

@@ -7,6 +7,7 @@ from django.utils import timezone
 
 from jobs.conf.caching import cache_until_tasks_setting_changes
 from jobs.definition.middleware import defines, middleware_classes
+from jobs.definition.options import TaskOptions
 from jobs.definition.registry import options_of
 from jobs.enqueuing import keys
 from jobs.enqueuing.new_job import NewJob
@@ -49,19 +50,39 @@ def _build_row(job: NewJob, choices: list[KeyChoice]) -> NewRow:
         row["blocked"] = True
     if job.meta:
         row["meta"] = job.meta
-    if options.expires:
+    if options.debounce:  # It goes before an `expires` that a pattern of TASK_OPTIONS has added.
+        _set_debounce(row, job, options)
+    elif options.expires:
         row["expires_at"] = options.expires  # The store adds the time at which the job is due.
     if hooks := _failure_hooks()[bool(options.on_failure)]:
         row["failure_hooks"] = hooks
     if options.unique:
         _set_key(row, "unique_key", keys.unique_keys(job, options.unique), choices)
-    if options.max_running or options.rate_limit:
-        _set_key(row, "limit_key", keys.limit_keys(job, options.limit_key), choices)
-        if options.max_running:
-            row["max_running"] = options.max_running
-        if options.rate_limit:
-            row["rate_count"], row["rate_seconds"] = options.rate_limit
+    if options.limit:
+        _set_limit(row, keys.limit_of(job, options.limit), choices)
+    if fair_key := keys.fair_key(job, options.fair_key) if options.fair_key else job.fair_key:
+        row["fair_key"] = fair_key
     return row
+
+
+def _set_debounce(row: NewRow, job: NewJob, options: TaskOptions) -> None:
+    if job.upstream or job.task.run_after is not None:
+        raise ValueError(
+            f"{job.task.module_path} has debounce, which decides when its jobs are due. "
+            "So they cannot be enqueued with after() or run_after."
+        )
+    if not job.is_tick:  # A tick's whole point is its time.
+        row["debounce"], row["due_by"] = options.debounce, options.max_delay
+
+
+def _set_limit(row: NewRow, limit: keys.JobsLimit, choices: list[KeyChoice]) -> None:
+    _set_key(row, "limit_key", limit.keys, choices)
+    if limit.label:
+        row["limit_label"] = limit.label
+    if limit.numbers.max_running:
+        row["max_running"] = limit.numbers.max_running
+    if limit.numbers.rate:
+        row["rate_count"], row["rate_seconds"] = limit.numbers.rate
 
 
 @cache_until_tasks_setting_changes

@@ -1,13 +1,18 @@
 """A job, and the rows that belong to it."""
 
 from django.db import models
-from django.db.models import Q
+from django.db.models import F, Q, Value
+from django.db.models.functions import Coalesce
 from django.utils.translation import gettext_lazy as _
 
 from jobs.models.routing import QueueModel, job_reference
-from jobs.store.states import Ending, State
+from jobs.store.states import FINISHED, Ending, State
 
 LIMITED = Q(limit_key__isnull=False, blocked=False)
+
+# These mean "available" and "available or waiting". `jobs.store` says why they are spelled so.
+AVAILABLE_FOR_TURNS = Q(claim__isnull=True, state__range=("available", "available"))
+READY_FOR_TURNS = ~Q(state__in=["scheduled", "running", "retryable", *FINISHED])
 
 
 class Job(QueueModel):
@@ -36,6 +41,7 @@ class Job(QueueModel):
     attempted_at = models.DateTimeField(null=True)  # The start of the latest attempt.
     finished_at = models.DateTimeField(_("finished"), null=True)
     expires_at = models.DateTimeField(_("expires"), null=True)  # No attempt starts after this.
+    due_by = models.DateTimeField(null=True)  # A debounced job is not put off beyond this.
 
     attempt = models.IntegerField(_("attempts"), db_default=0)  # However they ended.
     failures = models.IntegerField(db_default=0)  # These count toward max_attempts.
@@ -51,10 +57,15 @@ class Job(QueueModel):
     error_message = models.TextField(null=True)  # On one line.
     error_place = models.TextField(null=True)  # The line that raised, as "module:line".
 
-    # A `waiting` job is blocked if it waits for upstream jobs. Otherwise it waits for its limit.
+    # A `waiting` job is blocked if it waits for upstream jobs, and paused if it waits for its task
+    # to be resumed. Otherwise it waits for its limit.
     blocked = models.BooleanField(db_default=False)
+    paused = models.BooleanField(db_default=False)
     unique_key = models.TextField(null=True)  # The first claim clears it.
-    limit_key = models.TextField(null=True)
+    fair_key = models.TextField(null=True)
+    limit_key = models.TextField(null=True)  # A hash of the limit's name and the job's key.
+    limit_label = models.TextField(null=True)  # Those two for the admin, as JSON: [name, key].
+    # The limit's numbers as they were at the enqueue. `LimitKey` has those that are in force.
     max_running = models.IntegerField(null=True)
     rate_count = models.IntegerField(null=True)
     rate_seconds = models.IntegerField(null=True)
@@ -85,6 +96,16 @@ class Job(QueueModel):
                 fields=["queue", "-priority", "run_at", "id"],
                 condition=Q(state="available"),
             ),
+            # While keys take turns, the claim hops from one lane of a queue to the next.
+            models.Index(
+                F("queue"),
+                F("priority").desc(),
+                Coalesce("fair_key", "limit_key", Value(""), output_field=models.TextField()),
+                F("run_at"),
+                F("id"),
+                name="jobs_job_turns",
+                condition=AVAILABLE_FOR_TURNS,
+            ),
             # The scheduler finds the jobs whose time has come.
             models.Index(
                 name="jobs_job_timed",
@@ -114,7 +135,22 @@ class Job(QueueModel):
             models.Index(
                 name="jobs_job_blocked", fields=["id"], condition=Q(state="waiting", blocked=True)
             ),
-            # Limits find the jobs of a key that are next to start.
+            # The leader finds the jobs of a task that has been resumed.
+            models.Index(
+                name="jobs_job_paused", fields=["task"], condition=Q(paused=True, state="waiting")
+            ),
+            # Limits find the jobs of a key that are next to start, queue by queue and lane by lane.
+            models.Index(
+                F("limit_key"),
+                F("queue"),
+                F("priority").desc(),
+                Coalesce("fair_key", Value(""), output_field=models.TextField()),
+                F("run_at"),
+                F("id"),
+                name="jobs_job_key_turns",
+                condition=LIMITED & Q(paused=False) & READY_FOR_TURNS,
+            ),
+            # Limits find a key's latest jobs, which may bring new numbers.
             models.Index(
                 name="jobs_job_key_order",
                 fields=["limit_key", "-priority", "run_at", "id"],
@@ -174,19 +210,4 @@ class Dependency(QueueModel):
             models.Index(
                 name="jobs_dependency_unmet", fields=["job", "id"], condition=Q(met=False)
             ),
-        )
-
-
-class Start(QueueModel):
-    """One start of a job, which counts toward the rate of its limit key until it expires."""
-
-    limit_key = models.TextField()
-    expires_at = models.DateTimeField()
-
-    class Meta(QueueModel.Meta):
-        indexes = (
-            # Limits count a key's recent starts.
-            models.Index(name="jobs_start_key", fields=["limit_key", "expires_at"]),
-            # The scheduler finds the starts that no longer count.
-            models.Index(name="jobs_start_expiry", fields=["expires_at"]),
         )

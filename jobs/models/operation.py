@@ -1,6 +1,7 @@
 """Workers, pauses, schedules, the maintenance passes, and the counts behind the metrics."""
 
 from django.db import models
+from django.utils.translation import gettext_lazy as _
 
 from jobs.models.job import Job
 from jobs.models.routing import QueueModel, job_reference
@@ -31,6 +32,15 @@ class Pause(QueueModel):
     paused_at = models.DateTimeField()
 
 
+class TaskPause(QueueModel):
+    """A paused task. Resuming the task deletes the row."""
+
+    task = models.TextField(primary_key=True)
+    paths = models.JSONField()  # Every name that its jobs may carry: its path and its aliases.
+    paused_by = models.TextField()  # Empty if the project's code paused it.
+    paused_at = models.DateTimeField()
+
+
 class Schedule(QueueModel):
     """When a recurring task last ran and is next due. The code decides whether it still recurs."""
 
@@ -42,6 +52,57 @@ class Schedule(QueueModel):
     run_requested = models.BooleanField(db_default=False)
     paused_by = models.TextField(db_default="")
     paused_at = models.DateTimeField(null=True)
+
+
+class StoredSchedule(QueueModel):
+    """A call that `jobs.schedule` has stored, with the rule by which the leader enqueues it."""
+
+    name = models.TextField(_("name"), primary_key=True)
+
+    task = models.TextField(_("task"))
+    arguments = models.TextField(_("arguments"))  # Like a job's, as are the next three.
+    meta = models.TextField(null=True)
+    fair_key = models.TextField(null=True)  # The middleware's.
+    scope = models.TextField()
+    # These two are set only if the call differs from the task. Otherwise a deploy can change them.
+    queue = models.TextField(_("queue"), null=True)
+    priority = models.SmallIntegerField(_("priority"), null=True)
+
+    every = models.FloatField(null=True)  # In seconds. Without it, the next two are set.
+    cron = models.TextField(null=True)
+    cron_timezone = models.TextField(null=True)
+
+    next_at = models.DateTimeField(_("next tick"))
+    last_at = models.DateTimeField(_("last tick"), null=True)
+    # When the leader is to look at the row again, if at all. That is usually at `next_at`.
+    check_at = models.DateTimeField(null=True)
+    job = models.ForeignKey(Job, **job_reference(null=True, related_name="+", db_index=False))
+    job_is_outdated = models.BooleanField(db_default=False)  # The call has been replaced since.
+    run_requested = models.BooleanField(db_default=False)
+    paused_by = models.TextField(db_default="")
+    paused_at = models.DateTimeField(null=True)
+    error = models.TextField(null=True)  # Why the tick that is due cannot be enqueued.
+
+    class Meta(QueueModel.Meta):
+        verbose_name = _("stored schedule")
+        verbose_name_plural = _("stored schedules")
+        indexes = (
+            # An idle leader reads only the first entry, however many schedules there are.
+            models.Index(
+                name="jobs_storedschedule_check",
+                fields=["check_at"],
+                condition=models.Q(check_at__isnull=False),
+            ),
+            # The overview and `jobs check` name the schedules that cannot tick.
+            models.Index(
+                name="jobs_storedschedule_broken",
+                fields=["name"],
+                condition=models.Q(error__isnull=False),
+            ),
+        )
+
+    def __str__(self) -> str:
+        return self.name
 
 
 class Pass(QueueModel):

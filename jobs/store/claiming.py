@@ -11,6 +11,7 @@ whole batch of jobs. The odd spellings in the SQL steer the planner; `jobs.store
 
 import secrets
 from collections.abc import Collection, Sequence
+from functools import cache
 from typing import Any, NamedTuple
 
 from jobs.store import finishing
@@ -20,9 +21,12 @@ from jobs.store.finishing import WRITE_COMPLETIONS, WRITE_OUTCOMES, WRITTEN_OUTC
 from jobs.store.payload import dumps
 from jobs.store.queues import OPEN_QUEUES
 from jobs.store.rows import JOB_ROW, JobRow, Outcome
+from jobs.store.task_pauses import IS_NOT_PAUSED
+from jobs.store.turns import Turns, candidates_in_turn
 from jobs.store.workers import IS_LIVE
 
-# The order in which jobs start. The indexes jobs_job_available and jobs_job_key_order have it too.
+# The order in which the jobs of one key start, and those without a key. The index
+# jobs_job_available has it too.
 START_ORDER = "priority DESC, run_at, id"
 
 # A stale worker must not claim, because the rescuer would take its jobs away while they run.
@@ -37,31 +41,42 @@ MARK_RUNNING = """
         attempted_at = statement_timestamp(), unique_key = NULL, progress = NULL
 """
 
-# `{more}` is a gap for further conditions on the jobs.
-CLAIM = f"""
-    {OPEN_QUEUES},
-    -- The jobs whose turn it is. Each queue offers its first jobs, which is a short walk along the
-    -- index, and the best of those are taken. Rows that others have locked are skipped.
+# What any claim asks of a job, apart from its state and its turn.
+MAY_START = f"{IS_NOT_EXPIRED} AND {IS_NOT_PAUSED} AND (%(suspect_slots)s > 0 OR NOT suspect)"
+
+_CAN_START_PAST_OBSTACLES = f"""
+    {MAY_START} AND {IS_NOT_BAD}
+    AND (limit_key IS NULL OR %(with_limits)s AND limit_key <> ALL(%(skipped_keys)s::text[]))
+"""
+
+# The candidates are the jobs whose turn it is. While no job has a key, those are simply the oldest.
+OLDEST_CANDIDATES = f"""
+    -- Each queue offers its first jobs, which is a short walk along the index, and the best of
+    -- those are taken. Rows that others have locked are skipped. A job with a key is left alone.
     candidate AS MATERIALIZED (
         SELECT offered.* FROM open_queue, LATERAL (
-            SELECT id, priority, run_at, suspect, limit_key FROM jobs_job
-            WHERE state = 'available' AND queue = open_queue.queue AND {IS_NOT_EXPIRED}
-                AND (%(suspect_slots)s > 0 OR NOT suspect)
-                AND (limit_key = ANY(%(skipped_keys)s::text[])) IS NOT TRUE {{more}}
+            SELECT id, priority, run_at, suspect,
+                fair_key IS NULL AND limit_key IS NULL AS is_claimable
+            FROM jobs_job
+            WHERE state = 'available' AND queue = open_queue.queue AND {MAY_START}
             ORDER BY {START_ORDER} LIMIT %(slots)s
             FOR NO KEY UPDATE SKIP LOCKED
         ) AS offered
         WHERE {WORKER_IS_LIVE}
         ORDER BY {START_ORDER} LIMIT %(slots)s
-    ),
-    -- The candidates are claimed, with two exceptions. A job under a limit can only be claimed
-    -- under its key's lock, which `limits` does next. And only so many suspects can be isolated.
+    )
+"""
+# A job under a limit is not claimable here either. That takes its key's lock, and `limits` does it.
+CANDIDATES_IN_TURN = candidates_in_turn(_CAN_START_PAST_OBSTACLES, WORKER_IS_LIVE)
+
+CLAIM_CANDIDATES = f"""
+    -- Only so many suspects can be isolated.
     claimed AS (
         {MARK_RUNNING}
         FROM candidate
-        WHERE job.id = ANY(ARRAY[candidate.id]) AND candidate.limit_key IS NULL AND (
+        WHERE job.id = ANY(ARRAY[candidate.id]) AND is_claimable AND (
             NOT candidate.suspect OR candidate.id = ANY(ARRAY(
-                SELECT id FROM candidate WHERE suspect AND limit_key IS NULL LIMIT %(suspect_slots)s
+                SELECT id FROM candidate WHERE suspect AND is_claimable LIMIT %(suspect_slots)s
             ))
         )
         RETURNING {JOB_ROW} AS job_row
@@ -69,37 +84,36 @@ CLAIM = f"""
 """
 
 
-def _claim_sql(*write_first: str, more: str = "") -> str:
+@cache
+def _claim_sql(write_first: str | None, *, in_turn: bool) -> str:
     """The answer is one JSON value, because with one slot each further column shows in the rate."""
+    candidates = CANDIDATES_IN_TURN if in_turn else OLDEST_CANDIDATES
+    candidate = (
+        "json_build_array(ring, lane, limit_key, has_met_keys)" if in_turn else "is_claimable"
+    )
+    parts = filter(None, [write_first, OPEN_QUEUES, candidates, CLAIM_CANDIDATES])
     return f"""
-        WITH RECURSIVE {", ".join([*write_first, CLAIM.format(more=more)])}
+        WITH RECURSIVE {", ".join(parts)}
         SELECT json_build_array(
             ({WRITTEN_OUTCOMES if write_first else "NULL"}),
             (SELECT json_agg(job_row) FROM claimed),
-            (SELECT json_agg(limit_key) FROM candidate)
+            (SELECT json_agg({candidate}) FROM candidate)
         )
     """
 
-
-ONLY_CLAIM = _claim_sql()
-COMPLETE_AND_CLAIM = _claim_sql(WRITE_COMPLETIONS)
-FINISH_AND_CLAIM = _claim_sql(WRITE_OUTCOMES)
-# This is a statement of its own, so that a healthy worker does not pay for its conditions.
-_PAST_FAULTS = f"AND {IS_NOT_BAD} AND (%(with_limits)s OR limit_key IS NULL)"
-CLAIM_PAST_FAULTS = _claim_sql(more=_PAST_FAULTS)
 
 COULD_CLAIM = f"""
     WITH RECURSIVE {OPEN_QUEUES}
     SELECT FROM open_queue, LATERAL (
         SELECT FROM jobs_job
-        WHERE state = 'available' AND queue = open_queue.queue AND {IS_NOT_EXPIRED} {_PAST_FAULTS}
+        WHERE state = 'available' AND queue = open_queue.queue AND {_CAN_START_PAST_OBSTACLES}
         ORDER BY {START_ORDER} LIMIT 1 FOR NO KEY UPDATE SKIP LOCKED
     ) AS offered
     LIMIT 1
 """
 
 CLAIM_ONE = f"""
-    {MARK_RUNNING}
+    {MARK_RUNNING}, paused = false
     WHERE id = %(job)s::uuid AND claim IS NULL AND finished_at IS NULL AND NOT blocked
     RETURNING {JOB_ROW}
 """
@@ -122,15 +136,37 @@ class ClaimRequest(NamedTuple):
         }
 
 
+class Obstacles(NamedTuple):
+    """The jobs that a claim is to pass over."""
+
+    skipped_keys: Collection[str] = ()  # Limit keys.
+    bad_jobs: Collection[str] = ()
+    with_limits: bool = True  # Without it, that is every job under a limit.
+
+    @property
+    def are_any(self) -> bool:
+        return bool(self.skipped_keys or self.bad_jobs) or not self.with_limits
+
+    def params(self) -> dict[str, Any]:
+        return {
+            "skipped_keys": list(self.skipped_keys),
+            "bad_jobs": list(self.bad_jobs),
+            "with_limits": self.with_limits,
+        }
+
+
+NO_OBSTACLES = Obstacles()
+
+
 class ClaimResult(NamedTuple):
     """What one statement wrote and claimed."""
 
     # An outcome that is not among these has either lost its claim or found its row locked.
     written: list[WrittenOutcome]
     claimed: list[JobRow]
-    # One entry for each job whose turn it was, claimed or not: its limit key, or None. If there are
-    # fewer entries than slots, the queues have run empty.
-    candidate_keys: list[str | None]
+    candidates: int  # How many jobs had their turn, claimed or not.
+    limit_keys: list[str]  # The key of each of those that is under a limit.
+    has_emptied_queues: bool  # Another claim would find nothing.
 
 
 def finish_and_claim(
@@ -138,44 +174,38 @@ def finish_and_claim(
     outcomes: Sequence[Outcome],
     request: ClaimRequest,
     slots: int,
-    skipped_keys: Collection[str] = (),
+    turns: Turns,
+    obstacles: Obstacles = NO_OBSTACLES,
 ) -> ClaimResult:
-    """Write the outcomes, and claim up to `slots` jobs that are not under the `skipped_keys`."""
+    """Write the outcomes, claim up to `slots` jobs, and move the `turns` on."""
     params = request.params()
-    params.update(slots=slots, skipped_keys=list(skipped_keys) or None)
+    params["slots"] = slots
     if not outcomes:
-        statement = ONLY_CLAIM
+        write = None
     elif finishing.are_plain_completions(outcomes):
-        statement, params["outcomes"] = COMPLETE_AND_CLAIM, dumps(outcomes)
+        write, params["outcomes"] = WRITE_COMPLETIONS, dumps(outcomes)
     else:
-        statement, params["outcomes"] = FINISH_AND_CLAIM, finishing.encode_outcomes(outcomes)
-    written, claimed, keys = db.query(statement, params)[0][0]
-    return ClaimResult(written or [], [JobRow._make(row) for row in claimed or ()], keys or [])
+        write, params["outcomes"] = WRITE_OUTCOMES, finishing.encode_outcomes(outcomes)
+    if in_turn := slots > 0 and (turns.are_needed or obstacles.are_any):
+        params.update(obstacles.params(), last_lanes=turns.as_json())
+
+    written, rows, candidates = db.query(_claim_sql(write, in_turn=in_turn), params)[0][0]
+    claimed, candidates = [JobRow._make(row) for row in rows or ()], candidates or []
+    if not in_turn:
+        turns.are_needed |= not all(candidates)
+        has_emptied_queues = len(claimed) == len(candidates) < slots
+        return ClaimResult(written or [], claimed, len(candidates), [], has_emptied_queues)
+    if candidates:
+        turns.are_needed = candidates[0][3]
+        turns.on_taken([(ring, lane) for ring, lane, _, _ in candidates])
+    limit_keys = [key for _, _, key, _ in candidates if key]
+    # Short lanes and lower priorities may be left, so only an empty claim shows the end.
+    return ClaimResult(written or [], claimed, len(candidates), limit_keys, not candidates)
 
 
-def claim_past_faults(
-    db: Connection,
-    request: ClaimRequest,
-    slots: int,
-    skipped_keys: Collection[str],
-    bad_jobs: list[str],
-    *,
-    with_limits: bool,
-) -> ClaimResult:
-    """Claim like `finish_and_claim`, but pass over the `bad_jobs`, and perhaps all limited jobs."""
-    params = request.params()
-    params.update(slots=slots, skipped_keys=list(skipped_keys) or None)
-    params.update(bad_jobs=bad_jobs, with_limits=with_limits)
-    _, claimed, keys = db.query(CLAIM_PAST_FAULTS, params)[0][0]
-    return ClaimResult([], [JobRow._make(row) for row in claimed or ()], keys or [])
-
-
-def could_claim(
-    db: Connection, queues: list[str] | None, bad_jobs: list[str], *, with_limits: bool
-) -> bool:
-    """Return whether `claim_past_faults` would find a job. Unlike a poll, it skips locked rows."""
-    params = {"queues": queues, "bad_jobs": bad_jobs, "with_limits": with_limits}
-    return bool(db.query(COULD_CLAIM, params))
+def could_claim(db: Connection, queues: list[str] | None, obstacles: Obstacles) -> bool:
+    """Return whether a claim would find a job. Unlike a poll, this skips locked rows."""
+    return bool(db.query(COULD_CLAIM, obstacles.params() | {"queues": queues, "suspect_slots": 1}))
 
 
 def claim_one(db: Connection, job_id: str, worker: str) -> JobRow | None:

@@ -5,6 +5,7 @@ jobs in the order of their ids, so that two callers cannot deadlock.
 """
 
 from jobs.store.connection import Connection
+from jobs.store.limits import holds
 
 # A running job is only marked. Its worker sees the mark at its next poll and stops the job, and the
 # job becomes `cancelled` when that attempt's outcome is written.
@@ -17,7 +18,7 @@ CANCEL = """
         SELECT id FROM jobs_job WHERE id = ANY(%(ids)s::uuid[]) AND finished_at IS NULL
         ORDER BY id FOR NO KEY UPDATE
     ))
-    RETURNING id::text,
+    RETURNING id::text, limit_key,
         state = 'cancelled' AND EXISTS (SELECT FROM jobs_dependency WHERE upstream_id = job.id)
 """
 
@@ -29,7 +30,7 @@ RETRY = """
             state = CASE WHEN blocked THEN 'waiting' ELSE 'available' END,
             run_at = statement_timestamp(), finished_at = NULL, cancel_requested = false,
             abandons = CASE WHEN finished_at IS NULL THEN abandons ELSE 0 END,
-            suspect = suspect AND finished_at IS NULL, expires_at = NULL
+            suspect = suspect AND finished_at IS NULL, expires_at = NULL, paused = false
         WHERE id = ANY(ARRAY(
             SELECT id FROM jobs_job
             WHERE id = ANY(%(ids)s::uuid[])
@@ -51,7 +52,9 @@ RETRY = """
 def cancel(db: Connection, ids: list[str]) -> tuple[list[str], list[str]]:
     """Return the ids that were changed, and those of them that have ended and have dependents."""
     rows = db.query(CANCEL, {"ids": ids})
-    return [id for id, _ in rows], [id for id, has_dependents in rows if has_dependents]
+    # The room that a cancelled job was given goes to the next job of its key.
+    holds.ask_for_rebalance(db, [key for _, key, _ in rows])
+    return [id for id, _, _ in rows], [id for id, _, has_dependents in rows if has_dependents]
 
 
 def retry(db: Connection, ids: list[str]) -> list[str]:

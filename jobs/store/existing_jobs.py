@@ -6,9 +6,13 @@
 from collections.abc import Collection
 from typing import NamedTuple
 
-from jobs.store.claiming import START_ORDER
 from jobs.store.connection import Connection
 from jobs.store.expiry import IS_NOT_EXPIRED
+from jobs.store.limits.holds import HELD_UNTIL
+from jobs.store.limits.next_jobs import LANE_IN_KEY, WAITS_FOR_ROOM
+from jobs.store.limits.room import count_starts, is_job_of_key_in
+from jobs.store.task_pauses import PAUSED_PATHS
+from jobs.store.turns import LANE, WAITS_FOR_TURN, first_of_lane
 from jobs.store.workers import IS_LIVE
 
 # How long the locks that duplicates take may keep a job from starting.
@@ -42,16 +46,47 @@ _IS_AHEAD = """
     < (-existing.priority, existing.run_at, existing.id)
 """
 
-# A running job has its place by right if it was ahead, or started before the existing job was due.
-# Any other has taken a place that would have been the existing job's.
-_RUNS_BY_RIGHT = f"({_IS_AHEAD} OR jobs_job.attempted_at < existing.run_at)"
+_EXISTING_LANE = "coalesce(existing.fair_key, existing.limit_key, '')"
+_IS_BESIDE = "queue = existing.queue AND priority = existing.priority"
+_IS_ANOTHER = "id <> ALL(%(ids)s::uuid[])"  # The caller holds those jobs too.
+
+
+def _is_behind_first_of_lane(jobs: str, lane: str, name: str) -> str:
+    jobs = f"{jobs} AND {_IS_BESIDE} AND {_IS_ANOTHER}"
+    return f"({first_of_lane(_IS_AHEAD, jobs, lane, name, '1', '')}) IS TRUE"
+
+
+_WAITS_IN_ITS_LANE = _is_behind_first_of_lane(WAITS_FOR_TURN, LANE, _EXISTING_LANE)
+_IS_OF_ITS_KEY = f"limit_key = existing.limit_key AND {WAITS_FOR_ROOM}"
+_WAITS_IN_ITS_KEY = _is_behind_first_of_lane(
+    _IS_OF_ITS_KEY, LANE_IN_KEY, "coalesce(existing.fair_key, '')"
+)
+
+# A running job has its place by right if it was ahead, or started before the existing job was due,
+# or had its own lane's turn while the existing job was not yet first in line. Any other has taken a
+# place that would have been the existing job's.
+_RUNS_BY_RIGHT = f"""(
+    {_IS_AHEAD} OR jobs_job.attempted_at < existing.run_at
+    OR waits_in_its_lane AND {LANE} <> {_EXISTING_LANE}
+)"""
 
 # Age alone would not do: in a backlog every job is overdue, and that is when merging matters most.
 HELD_BACK = f"""
-    SELECT existing.id::text FROM jobs_job AS existing
+    SELECT existing.id::text FROM jobs_job AS existing,
+        LATERAL (SELECT {_WAITS_IN_ITS_LANE} AS waits_in_its_lane OFFSET 0) AS lane,
+        LATERAL (SELECT existing.limit_key AS name) AS key
+        LEFT JOIN LATERAL (
+            SELECT * FROM jobs_limitkey WHERE limit_key = key.name OFFSET 0
+        ) AS in_force ON true,
+        LATERAL (
+            SELECT in_force.max_running, in_force.rate_count WHERE in_force.limit_key IS NOT NULL
+            UNION ALL
+            SELECT existing.max_running, existing.rate_count WHERE in_force.limit_key IS NULL
+        ) AS numbers
     WHERE existing.id = ANY(%(ids)s::uuid[]) AND existing.started_at IS NULL
         AND NOT existing.blocked
         AND NOT EXISTS (SELECT FROM jobs_pause WHERE queue = existing.queue)
+        AND existing.task <> ALL({PAUSED_PATHS})
         -- A worker that serves its queue has a slot for it.
         AND EXISTS (
             SELECT FROM jobs_worker
@@ -61,24 +96,22 @@ HELD_BACK = f"""
                     WHERE state = 'running' AND worker = jobs_worker.id AND {_RUNS_BY_RIGHT}
                 )
         )
-        -- Its limit, if it has one, has room.
-        AND (existing.max_running IS NULL OR existing.max_running > (
-            SELECT count(*) FROM jobs_job
-            WHERE state = (SELECT 'running') AND limit_key = existing.limit_key
-                AND NOT blocked AND finished_at IS NULL AND {_RUNS_BY_RIGHT}
-        ))
-        AND (existing.rate_count IS NULL OR existing.rate_count > (
-            SELECT count(*) FROM jobs_start
-            WHERE limit_key = existing.limit_key AND expires_at > statement_timestamp()
-        ))
-        -- And that room is not due to another job, other than those which the caller holds too.
         AND (existing.limit_key IS NULL OR (
-            SELECT {_IS_AHEAD} FROM jobs_job
-            WHERE limit_key = existing.limit_key AND NOT blocked
-                AND state IN ('available', 'waiting')
-                AND queue = existing.queue AND id <> ALL(%(ids)s::uuid[])
-            ORDER BY {START_ORDER} LIMIT 1
-        ) IS NOT TRUE)
+            -- Its limit has room.
+            {HELD_UNTIL} IS NULL
+            AND (numbers.max_running IS NULL OR numbers.max_running > (
+                SELECT count(*) FROM jobs_job
+                WHERE {is_job_of_key_in("running")} AND {_RUNS_BY_RIGHT}
+            ))
+            AND (numbers.rate_count IS NULL OR numbers.rate_count > {count_starts()})
+            -- And that room is not due to a job that is ahead of it, in its lane or by priority.
+            AND NOT {_WAITS_IN_ITS_KEY}
+            AND (
+                SELECT priority > existing.priority FROM jobs_job
+                WHERE {_IS_OF_ITS_KEY} AND queue = existing.queue AND {_IS_ANOTHER}
+                ORDER BY priority DESC LIMIT 1
+            ) IS NOT TRUE
+        ))
 """
 
 UNMET_DEPENDENCIES = """
@@ -90,10 +123,13 @@ UNMET_DEPENDENCIES = """
 """
 
 
-def find(db: Connection, key: str) -> ExistingJob | None:
-    """Read the job that has this unique key, without locking it."""
-    rows = db.query(f"SELECT {EXISTING_JOB} FROM jobs_job WHERE unique_key = %(key)s", {"key": key})
-    return ExistingJob._make(rows[0][0]) if rows else None
+def find(db: Connection, keys: Collection[str]) -> dict[str, ExistingJob]:
+    """Read the jobs that have these unique keys, without locking them."""
+    rows = db.query(
+        f"SELECT unique_key, {EXISTING_JOB} FROM jobs_job WHERE unique_key = ANY(%(keys)s::text[])",
+        {"keys": list(keys)},
+    )
+    return {key: ExistingJob._make(job) for key, job in rows}
 
 
 def held_back(db: Connection, overdue_ids: Collection[str]) -> set[str]:

@@ -43,7 +43,7 @@ WRITE_OUTCOMES = f"""
         FROM json_to_recordset(%(outcomes)s::json) AS given (
             id uuid, claim bigint, state text, state_if_cancelled text, ending text, result text,
             delay float8, suspect bool, task_unknown bool, needs_report bool, traceback text,
-            {COLUMN_DEFINITIONS}
+            holds_key bool, {COLUMN_DEFINITIONS}
         ), {FENCE}
     ),
     -- Each job leaves `running`. The claim counted an attempt, which some endings take back.
@@ -61,7 +61,12 @@ WRITE_OUTCOMES = f"""
         FROM outcome WHERE job.id = ANY(ARRAY[outcome.id])
         RETURNING
             job.id, job.task, job.state, job.attempt, queue, priority, arguments, meta,
-            failure_hooks, needs_report
+            fair_key, failure_hooks, needs_report, limit_key, run_at, holds_key
+    ),
+    -- A hold is a row of its own, so that writing it needs no lock on the key.
+    held AS (
+        INSERT INTO jobs_hold (limit_key, expires_at)
+        SELECT limit_key, run_at FROM finished WHERE holds_key
     ),
     -- A job that has failed for good gets a job for each of its `on_failure` hooks.
     {ENQUEUE_HOOKS},

@@ -30,9 +30,11 @@ ENQUEUE_HOOKS = f"""
         WHERE state = 'failed'
     ),
     hook_jobs AS (
-        INSERT INTO jobs_job (id, task, queue, priority, meta, arguments, state, created_at, run_at)
+        INSERT INTO jobs_job (
+            id, task, queue, priority, meta, fair_key, arguments, state, created_at, run_at
+        )
         SELECT
-            hook_id, '{HOOK_TASK}', queue, priority, meta,
+            hook_id, '{HOOK_TASK}', queue, priority, meta, fair_key,
             -- This is joined as text, because PostgreSQL cannot parse all that JSON can hold.
             '[' || json_build_array(task, id, attempt, name) || ',{{"call":' || arguments || '}}]',
             'available', statement_timestamp(), statement_timestamp()

@@ -26,6 +26,7 @@ CHUNK_BYTES = 4 * 1024 * 1024  # About the most JSON that one statement carries.
 COLUMNS_THAT_DELAY = frozenset({"run_after", "blocked"})
 
 DUE_TIME = "greatest(to_timestamp(run_after), statement_timestamp())"
+DEBOUNCED_DUE_TIME = f"coalesce(statement_timestamp() + debounce * interval '1 second', {DUE_TIME})"
 
 # The commonest enqueue is one job that is available at once. Django's connection plans every
 # statement anew, and planning INSERT_MANY takes longer than running this.
@@ -42,11 +43,11 @@ INSERT_MANY = f"""
             {{values}},
             CASE
                 WHEN blocked THEN 'waiting'
-                WHEN to_timestamp(run_after) > statement_timestamp() THEN 'scheduled'
+                WHEN {{due_time}} > statement_timestamp() THEN 'scheduled'
                 ELSE 'available'
             END,
             statement_timestamp(),
-            {DUE_TIME}
+            {{due_time}}
         FROM json_to_recordset(%(rows)s::json) AS new ({{definitions}})
         {{on_duplicate}}
     )
@@ -59,22 +60,40 @@ INSERT_MANY = f"""
         )
 """
 
-# This update changes nothing, but it locks the existing job. No worker can then claim that job
-# before the caller has committed the changes that the job is meant to see.
+# Even where this update changes nothing, it locks the existing job. No worker can then claim that
+# job before the caller has committed the changes that the job is meant to see. If a claim came
+# first, it has cleared the key, and the row is inserted.
 ON_DUPLICATE = f"""
     ON CONFLICT (unique_key) WHERE unique_key IS NOT NULL
-    DO UPDATE SET unique_key = excluded.unique_key {{renewal}}
+    DO UPDATE SET unique_key = excluded.unique_key {{changes}}
     RETURNING unique_key, {EXISTING_JOB} AS job
 """
 JOBS_BY_KEY = "(SELECT json_object_agg(unique_key, job) FROM inserted WHERE unique_key IS NOT NULL)"
 
 # A job that stands for a later call must not expire before that call's own job would have. The
 # time of a job that waits for others has not begun to run.
-RENEW_EXPIRY = """,
-    expires_at = CASE WHEN jobs_job.expires_at > statement_timestamp() AND NOT jobs_job.blocked
+RENEWED_EXPIRY = """
+    CASE WHEN jobs_job.expires_at > statement_timestamp() AND NOT jobs_job.blocked
         THEN greatest(jobs_job.expires_at, excluded.expires_at) ELSE jobs_job.expires_at
     END
 """
+
+# The latest call of a debounced task replaces the existing job's call, and puts the job off. A job
+# that is due all the same becomes available, because it may have other keys now.
+_PUT_OFF_UNTIL = "least(excluded.run_at, jobs_job.due_by)"
+_COLUMNS_OF_CALL = (
+    "task", "arguments", "meta", "failure_hooks", "expires_at", "paused", "fair_key",
+    "limit_key", "limit_label", "max_running", "rate_count", "rate_seconds",
+)  # fmt: skip
+_DEBOUNCED_VALUES = {
+    **{column: f"excluded.{column}" for column in _COLUMNS_OF_CALL},
+    "due_by": "coalesce(jobs_job.due_by, excluded.due_by)",
+    "run_at": _PUT_OFF_UNTIL,
+    "state": f"""
+        CASE WHEN {_PUT_OFF_UNTIL} > statement_timestamp() THEN 'scheduled' ELSE 'available' END
+    """,
+}
+_IS_DEBOUNCED = "excluded.due_by IS NOT NULL AND NOT jobs_job.blocked"
 
 
 class Insertion(NamedTuple):
@@ -111,12 +130,20 @@ def insert(db: Connection, rows: list[NewRow]) -> Insertion:
 
 def _notifications(rows: list[NewRow]) -> list[str]:
     """A job for later makes the workers poll, which tells the leader when that job is due."""
-    return list({SOMETHING_CHANGED if "run_after" in row else row["queue"] for row in rows})
+    return list(
+        {
+            SOMETHING_CHANGED if "run_after" in row or "debounce" in row else row["queue"]
+            for row in rows
+        }
+    )
 
 
 def _first_of_each_key(rows: list[NewRow]) -> list[NewRow]:
     """The rows are sorted by key, because callers that lock keys in different orders deadlock."""
     first = {row["unique_key"]: row for row in reversed(rows)}
+    for row in rows:
+        if "debounce" in row:  # The first call's job gets what the latest call brings.
+            first[row["unique_key"]] = row | {"id": first[row["unique_key"]]["id"]}
     return [first[key] for key in sorted(first)]
 
 
@@ -142,17 +169,27 @@ def _insert_one_sql(columns: tuple[str, ...], notifies: bool) -> str:
 
 @cache
 def _insert_many_sql(column_set: frozenset[str]) -> str:
-    columns, has_unique = sorted(column_set), "unique_key" in column_set
-    renewal = RENEW_EXPIRY if "expires_at" in column_set else ""
+    columns, has_unique = sorted(column_set - {"debounce"}), "unique_key" in column_set
+    changes = _changes_to_existing_job(column_set)
     return INSERT_MANY.format(
         columns=", ".join(columns),
         values=", ".join(
             _or_default(column, _value_sql(column, column, DUE_TIME)) for column in columns
         ),
-        definitions=", ".join(f"{column} {_type_in_json(column)}" for column in columns),
-        on_duplicate=ON_DUPLICATE.format(renewal=renewal) if has_unique else "",
+        due_time=DEBOUNCED_DUE_TIME if "debounce" in column_set else DUE_TIME,
+        definitions=", ".join(f"{column} {_type_in_json(column)}" for column in sorted(column_set)),
+        on_duplicate=ON_DUPLICATE.format(changes=changes) if has_unique else "",
         jobs_by_key=JOBS_BY_KEY if has_unique else "NULL",
     )
+
+
+def _changes_to_existing_job(column_set: frozenset[str]) -> str:
+    changes = {"expires_at": RENEWED_EXPIRY} if "expires_at" in column_set else {}
+    if "debounce" in column_set:
+        for column, value in _DEBOUNCED_VALUES.items():
+            otherwise = changes.get(column, f"jobs_job.{column}")
+            changes[column] = f"CASE WHEN {_IS_DEBOUNCED} THEN {value} ELSE {otherwise} END"
+    return "".join(f", {column} = {value}" for column, value in changes.items())
 
 
 def _field(column: str) -> Any:
@@ -164,13 +201,17 @@ def _is_time(column: str) -> bool:
 
 
 def _type_in_json(column: str) -> str:
-    return "float8" if _is_time(column) else _field(column).db_type(connections[queue_alias()])
+    if column == "debounce" or _is_time(column):
+        return "float8"
+    return str(_field(column).db_type(connections[queue_alias()]))
 
 
 def _value_sql(column: str, given: str, due_time: str) -> str:
     if column == "expires_at":  # It is kept to a year that Python can read.
         time = f"{due_time} + {given} * interval '1 second'"
         return f"CASE WHEN {time} > '9999-12-30' THEN '9999-12-30' ELSE {time} END"
+    if column == "due_by":
+        return f"statement_timestamp() + {given} * interval '1 second'"
     return f"to_timestamp({given})" if _is_time(column) else given
 
 

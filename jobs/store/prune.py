@@ -1,7 +1,10 @@
 """Deleting finished jobs that are older than their `KEEP_` period."""
 
+from collections.abc import Iterator
+
 from jobs.conf.options import Options
-from jobs.store.connection import BATCH, IS_NOT_BAD, Connection
+from jobs.store.connection import BATCH, Connection
+from jobs.store.payload import dumps
 
 # The dependencies on `job` whose dependent job may still run, and so read `job`'s result. That
 # includes a dependent job that has failed, because it may be retried.
@@ -29,14 +32,23 @@ _KEEP = """
 """
 _IS_OLD = "finished_at < statement_timestamp() - seconds * interval '1 second'"
 
+# The next old jobs in each state. The index cannot tell apart the jobs that finished at one time,
+# so they all come together.
 OLD_JOBS = f"""
-    SELECT ARRAY(
-        SELECT id::text FROM {_KEEP}, LATERAL (
-            SELECT id FROM jobs_job AS job
-            WHERE state = keep.state AND {_IS_OLD} AND {IS_NOT_BAD} AND NOT ({IS_NEEDED})
-            ORDER BY finished_at LIMIT {BATCH}
+    SELECT keep.state, ids, to_json(latest) FROM {_KEEP}, LATERAL (
+        SELECT array_agg(id::text) AS ids, max(finished_at) AS latest FROM (
+            SELECT id, finished_at FROM jobs_job
+            WHERE state = keep.state AND {_IS_OLD}
+                AND finished_at > (%(after)s::json ->> keep.state)::timestamptz
+            ORDER BY finished_at FETCH FIRST {BATCH} ROWS WITH TIES
         ) AS old
-        LIMIT {BATCH}
+    ) AS batch
+    WHERE ids IS NOT NULL
+"""
+
+UNNEEDED_JOBS = f"""
+    SELECT ARRAY(
+        SELECT id::text FROM jobs_job AS job WHERE id = ANY(%(ids)s::uuid[]) AND NOT ({IS_NEEDED})
     )
 """
 
@@ -65,9 +77,19 @@ DELETE_JOBS = f"""
 """
 
 
-def old_jobs(db: Connection, options: Options, bad_jobs: list[str]) -> list[str]:
-    """Return the ids of a batch of jobs that are to be deleted."""
-    return list(db.query(OLD_JOBS, _periods(options) | {"bad_jobs": bad_jobs})[0][0])
+def old_jobs(db: Connection, options: Options) -> Iterator[list[str]]:
+    """Yield the ids of the jobs that are to be deleted. A batch may be empty.
+
+    Each batch goes on where the last one ended, so it costs the same however many old jobs must
+    stay, as those of a stalled workflow do.
+    """
+    after = dict.fromkeys(_periods(options), "-infinity")
+    while after:
+        rows = db.query(OLD_JOBS, _periods(options) | {"after": dumps(after)})
+        after = {state: latest for state, ids, latest in rows if len(ids) >= BATCH}
+        old = [id for _, ids, _ in rows for id in ids]
+        for start in range(0, len(old), BATCH):
+            yield list(db.query(UNNEEDED_JOBS, {"ids": old[start : start + BATCH]})[0][0])
 
 
 def delete_old_jobs(db: Connection, options: Options, ids: list[str]) -> int:

@@ -8,31 +8,45 @@ rolled back. Nothing is really claimed here, so the order of the queue and the l
 from collections.abc import Collection
 from contextlib import suppress
 
-from jobs.store.claiming import MARK_RUNNING, START_ORDER, ClaimRequest
+from jobs.store.claiming import (
+    CANDIDATES_IN_TURN,
+    MARK_RUNNING,
+    START_ORDER,
+    ClaimRequest,
+    Obstacles,
+)
 from jobs.store.connection import BATCH, IS_NOT_BAD, Connection
-from jobs.store.limits import IS_READY_JOB_OF_KEY, is_job_of_key_in
+from jobs.store.limits.next_jobs import next_jobs_in_each_queue
+from jobs.store.limits.room import is_job_of_key_in
 from jobs.store.queues import OPEN_QUEUES
+from jobs.store.turns import Turns
 
 LOOK_AHEAD = 200  # No statement claims more jobs than this.
 
+# A claim takes either the oldest jobs or those whose turn it is, so this lists both.
 NEXT_IN_QUEUES = f"""
-    WITH RECURSIVE {OPEN_QUEUES}
-    SELECT id::text FROM open_queue, LATERAL (
-        SELECT id, priority, run_at FROM jobs_job
-        WHERE state = 'available' AND queue = open_queue.queue
-            AND limit_key IS NULL AND {IS_NOT_BAD}
-        ORDER BY {START_ORDER} LIMIT {LOOK_AHEAD}
-    ) AS offered
-    ORDER BY priority DESC, run_at, offered.id LIMIT {LOOK_AHEAD}
+    WITH RECURSIVE {OPEN_QUEUES}, {CANDIDATES_IN_TURN}
+    SELECT id::text FROM candidate WHERE is_claimable
+    UNION ALL (
+        SELECT id::text FROM open_queue, LATERAL (
+            SELECT id, priority, run_at FROM jobs_job
+            WHERE state = 'available' AND queue = open_queue.queue
+                AND limit_key IS NULL AND {IS_NOT_BAD}
+            ORDER BY {START_ORDER} LIMIT {LOOK_AHEAD}
+        ) AS offered
+        ORDER BY priority DESC, run_at, offered.id LIMIT {LOOK_AHEAD}
+    )
 """
 
 NEXT_OF_KEYS = f"""
-    SELECT id::text FROM unnest(%(keys)s::text[]) AS key (name), LATERAL (
+    SELECT id::text
+    FROM (
+        SELECT name, {LOOK_AHEAD} AS wanted,
+            (SELECT last_lanes FROM jobs_limitkey WHERE limit_key = name) AS last_lanes
+        FROM unnest(%(keys)s::text[]) AS name
+    ) AS key, LATERAL (
         -- The jobs that may be claimed or made available.
-        (
-            SELECT id FROM jobs_job WHERE {IS_READY_JOB_OF_KEY}
-            ORDER BY {START_ORDER} LIMIT {LOOK_AHEAD}
-        )
+        SELECT id FROM ({next_jobs_in_each_queue(locking="")}) AS next_job
         UNION
         -- The jobs that may be moved to `waiting`.
         (
@@ -44,7 +58,7 @@ NEXT_OF_KEYS = f"""
 
 _GIVEN_JOBS = """
     SELECT id FROM jobs_job
-    WHERE id = ANY(%(ids)s::uuid[]) AND NOT blocked
+    WHERE id = ANY(%(ids)s::uuid[]) AND NOT blocked AND NOT (SELECT paused)
         AND state IN ((SELECT 'available'), (SELECT 'waiting'))
     FOR NO KEY UPDATE SKIP LOCKED
 """
@@ -68,12 +82,18 @@ class _RollBack(Exception):
     """Ends the transaction of a rehearsal that went well."""
 
 
-def next_in_queues(db: Connection, queues: list[str] | None, bad_jobs: list[str]) -> list[str]:
-    return [id for (id,) in db.query(NEXT_IN_QUEUES, {"queues": queues, "bad_jobs": bad_jobs})]
+def next_in_queues(
+    db: Connection, request: ClaimRequest, turns: Turns, obstacles: Obstacles
+) -> list[str]:
+    params = request.params() | obstacles.params()
+    params.update(slots=LOOK_AHEAD, last_lanes=turns.as_json())
+    return list(dict.fromkeys(id for (id,) in db.query(NEXT_IN_QUEUES, params)))
 
 
 def next_of_keys(db: Connection, keys: Collection[str], bad_jobs: list[str]) -> list[str]:
-    return [id for (id,) in db.query(NEXT_OF_KEYS, {"keys": list(keys), "bad_jobs": bad_jobs})]
+    params = {"keys": list(keys), "bad_jobs": bad_jobs, "queues": None}
+    found = [db.query(NEXT_OF_KEYS, params | {"suspect_slots": slots}) for slots in (1, 0)]
+    return list(dict.fromkeys(id for rows in found for (id,) in rows))
 
 
 def rehearse(db: Connection, ids: list[str]) -> int:

@@ -13,8 +13,9 @@ from typing import Any, NamedTuple, NewType, Required, TypedDict, get_args, get_
 Timestamp = NewType("Timestamp", float)  # Seconds since the epoch, on the database's clock.
 
 # A job to insert: values by the names of the model's columns. A column that is left out gets its
-# default, and a time is given as seconds since the epoch. Only `expires_at` is given as seconds
-# since the job's due time, which the database's clock decides.
+# default, and a time is given as seconds since the epoch. The database's clock decides the others:
+# `expires_at` is given as seconds after the job's due time, and `due_by` as seconds from now. With
+# `due_by` comes `debounce`, which is no column, but the seconds from now until the job is due.
 NewRow = dict[str, Any]
 
 # A job's id and its claim token, which together name one attempt.
@@ -82,6 +83,7 @@ class Outcome(OutcomeColumns, total=False):
     ending: str
     result: str
     delay: float  # Seconds until the next try. Without it, the job keeps its place in the queue.
+    holds_key: bool  # No job of its limit key is to start before the `delay` is over.
     suspect: bool
     task_unknown: bool  # The attempt failed, but is not one of the job's `failures`.
     # Only a final failure that no runner saw has this. It says whether a job is to report it.

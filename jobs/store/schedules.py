@@ -22,12 +22,9 @@ class ScheduleRow(NamedTuple):
     now: datetime
 
 
-READ = f"""
-    SELECT
-        schedule.task, recurrence, date_part('epoch', next_at), date_part('epoch', last_at),
-        run_requested, paused_at IS NOT NULL, job.id::text, job.state, job.queue,
-        date_part('epoch', statement_timestamp())
-    FROM jobs_schedule AS schedule LEFT JOIN LATERAL (
+# This joins a schedule to its unfinished job, if it has one.
+ITS_UNFINISHED_JOB = f"""
+    LEFT JOIN LATERAL (
         SELECT id, state, queue FROM jobs_job
         WHERE id = job_id AND finished_at IS NULL
             -- A job that was enqueued to wait is a caller's, whatever an older leader has recorded.
@@ -35,6 +32,14 @@ READ = f"""
             AND (state = 'running' OR {IS_NOT_EXPIRED})
         OFFSET 0
     ) AS job ON true
+"""
+
+READ = f"""
+    SELECT
+        schedule.task, recurrence, date_part('epoch', next_at), date_part('epoch', last_at),
+        run_requested, paused_at IS NOT NULL, job.id::text, job.state, job.queue,
+        date_part('epoch', statement_timestamp())
+    FROM jobs_schedule AS schedule {ITS_UNFINISHED_JOB}
     WHERE schedule.task = ANY(%(tasks)s::text[])
 """
 

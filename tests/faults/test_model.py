@@ -23,8 +23,9 @@ from jobs.conf.options import Options
 from jobs.definition.options import TaskOptions
 from jobs.definition.tasks_api import TaskResultDoesNotExist
 from jobs.models import Attempt, Dependency, Job, Start, Worker
-from jobs.store import claiming, finishing, limits, workers, workflows
+from jobs.store import claiming, finishing, workers, workflows
 from jobs.store.connection import CallerConnection
+from jobs.store.limits import admission
 from jobs.worker.leader.cleaner import Cleaner
 from jobs.worker.leader.releaser import Releaser
 from jobs.worker.leader.rescuer import Rescuer
@@ -140,7 +141,7 @@ class Queue(RuleBasedStateMachine):
             _, plain, heads = claiming.finish_and_claim(self.db, [], request, slots - len(claimed))
             claimed += plain
             if wanted := Counter(filter(None, heads)):
-                claimed += limits.claim_and_rebalance(self.db, wanted, request).claimed
+                claimed += admission.claim_and_rebalance(self.db, wanted, request).claimed
             if not heads:
                 break
         assert not heads, "claiming comes to an end"

@@ -10,9 +10,9 @@ from django.db import connection, transaction
 import jobs
 from jobs import enqueue_many, prepare
 from jobs.models import Job, Start, Worker
-from jobs.store import limits
 from jobs.store.claiming import ClaimRequest
 from jobs.store.connection import CallerConnection
+from jobs.store.limits import admission
 from jobs.store.worker_connection import WorkerConnection
 from jobs.store.workers import WorkerIdentity, heartbeat
 from jobs.worker.supervisor.limit_keys import LimitKeys
@@ -84,7 +84,7 @@ def test_a_rate_that_has_room_again_while_its_key_is_locked_is_not_forgotten(wor
     worker.wait_for("now leads")
     workers.wait_for_state(tasks.echo.enqueue(), "completed")
     with transaction.atomic(), cluster.connect(connection.settings_dict["NAME"]) as other:
-        workers.wait_until(lambda: not limits.rebalance(CallerConnection(), [key]).busy_keys)
+        workers.wait_until(lambda: not admission.rebalance(CallerConnection(), [key]).busy_keys)
         other.execute("UPDATE jobs_start SET expires_at = now()")
         workers.wait_until(lambda: not Start.objects.exists())
         time.sleep(0.5)  # in which the leader finds the key locked

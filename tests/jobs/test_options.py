@@ -11,7 +11,8 @@ from hypothesis import strategies as st
 import jobs
 from jobs.attempt.policy import AttemptPolicy
 from jobs.conf.options import BACKEND, Options, current_options
-from jobs.definition.options import SECONDS_BY_UNIT, parse_rate, read_task_options
+from jobs.definition.limit import SECONDS_BY_UNIT, parse_rate
+from jobs.definition.options import read_task_options
 from jobs.definition.tasks_api import InvalidTask
 
 

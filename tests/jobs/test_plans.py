@@ -5,15 +5,39 @@ from contextlib import closing
 import pytest
 from django.db import connection
 
+import jobs
 from jobs import enqueue_many, prepare
 from jobs.conf.options import Options
-from jobs.store import claiming, finishing, limits, polling, promote, prune, workers, workflows
+from jobs.models import Job
+from jobs.store import claiming, finishing, promote, prune, stored_schedules, task_pauses, workflows
+from jobs.store.connection import BATCH
+from jobs.store.limits import admission, sweeps
+from jobs.store.limits.next_jobs import WAITS_FOR_ROOM
+from jobs.store.turns import WAITS_FOR_TURN
 from jobs.store.worker_connection import WorkerConnection
+from jobs.worker.leader.cleaner import Cleaner
+from tests.jobs.claims import Claimant
 from tests.project import tasks
 
-ME = workers.WorkerIdentity("me", "host", 1, None, 10, 1)
-REQUEST = claiming.ClaimRequest(ME.id, None, suspect_slots=1)
 CROWD = 5000
+
+
+def call(task, key, **using):
+    return lambda: prepare(task.using(**using), key)
+
+
+# What the crowd's jobs are, and what comes after them.
+CROWDS = {
+    "a new fair key": (call(tasks.for_tenant, "a"), call(tasks.for_tenant, "z")),
+    "no key behind a fair key": (call(tasks.for_tenant, "a"), call(tasks.echo, "-")),
+    "a fair key behind no key": (call(tasks.echo, "-"), call(tasks.for_tenant, "a")),
+    "no key behind a limit": (call(tasks.vendor_for_tenant, "a"), call(tasks.echo, "-")),
+    "within a limit": (call(tasks.vendor_for_tenant, "a"), call(tasks.vendor_for_tenant, "z")),
+    "a key's paused queue": (
+        call(tasks.two_per_key, "k", queue_name="paused"),
+        call(tasks.two_per_key, "k"),
+    ),
+}
 
 TABLES = "'jobs_job'::regclass, 'jobs_dependency'::regclass"
 ROWS_READ = f"""
@@ -22,42 +46,69 @@ ROWS_READ = f"""
 """
 
 
-def one_of_everything(db):
+def one_of_everything(me):
     """Runs every statement of a worker's round and of its passes once."""
-    _, claimed, heads = claiming.finish_and_claim(db, [], REQUEST, 10)
-    claimed += limits.claim_and_rebalance(
-        db, {key or "none": 1 for key in [*heads, None]}, REQUEST
-    ).claimed
+    db = me.db
+    me.turns.are_needed = False
+    claimed = me.claim(12)
     finishing.write_progress(db, [(job.id, job.claim, "{}") for job in claimed])
-    polling.poll(db, ME)
+    me.poll()
     done = [{"id": job.id, "claim": job.claim, "state": "completed"} for job in claimed]
-    written = claiming.finish_and_claim(db, done, REQUEST, 0).written
+    written = claiming.finish_and_claim(db, done, me.request, 0, me.turns).written
+    admission.rebalance(db, {job.limit_key for job in claimed} - {None})
     sum(workflows.release_dependents(db, [job.id for job in claimed]))
-    limits.keys_with_waiting_jobs(db, "")
+    sweeps.keys_with_unused_room(db, "")
+    sweeps.review_keys(db)
+    task_pauses.jobs_to_resume(db, [])
+    stored_schedules.due_names(db)
     promote.promote(db, promote.due_jobs(db, []))
-    prune.delete_old_jobs(db, Options(), prune.old_jobs(db, Options(), []))
+    for ids in prune.old_jobs(db, Options()):
+        prune.delete_old_jobs(db, Options(), ids)
     return len(written)
 
 
 def urgent_jobs():
     batch = [prepare(tasks.echo.using(priority=1)) for _ in range(9)]
     batch.append(prepare(tasks.two_per_key.using(priority=1), "key"))
+    batch += [prepare(tasks.for_tenant.using(priority=1), tenant) for tenant in "az"]
     return batch
+
+
+def rows_read(db, action):
+    with db.atomic():
+        [(before,)] = db.query(ROWS_READ)
+        action()
+        [(after,)] = db.query(ROWS_READ)
+    return after - before
+
+
+def execute(sql):
+    with connection.cursor() as cursor:
+        cursor.execute(sql)
+
+
+def pass_dead_entries(db):
+    """Dead index entries count as read, until a first scan has marked them."""
+    limited = "limit_key > '' AND NOT blocked AND state IN ('available', 'waiting')"
+    for jobs_in_order in (
+        "state = 'available' ORDER BY queue, priority DESC, run_at",
+        f"{WAITS_FOR_TURN} ORDER BY queue",
+        f"{limited} ORDER BY limit_key, priority DESC",
+        f"limit_key > '' AND {WAITS_FOR_ROOM} ORDER BY limit_key",
+        "limit_key > '' AND NOT blocked AND finished_at IS NULL ORDER BY state, limit_key",
+    ):
+        db.query(f"SELECT count(*) FROM (SELECT FROM jobs_job WHERE {jobs_in_order}) AS each")
 
 
 @pytest.mark.parametrize("analysed_when", ["never", "empty", "full"])
 def test_a_round_costs_the_same_however_many_other_jobs_there_are(transactional_db, analysed_when):
-    def execute(sql):
-        with connection.cursor() as cursor:
-            cursor.execute(sql)
-
     with closing(WorkerConnection(statement_timeout=60)) as db:
-        workers.heartbeat(db, ME, 600, stopping=False)
+        me = Claimant(db=db)
         if analysed_when == "empty":
             execute("VACUUM ANALYZE jobs_job, jobs_dependency")
         for _ in range(3):  # until the statements are prepared
             prepare(tasks.collect.using(priority=-1)).after(*urgent_jobs()).enqueue()
-            one_of_everything(db)
+            one_of_everything(me)
 
         for queue in ("default", "paused", "completed", "scheduled", "running"):
             enqueue_many(prepare(tasks.echo.using(queue_name=queue)) for _ in range(CROWD))
@@ -74,20 +125,53 @@ def test_a_round_costs_the_same_however_many_other_jobs_there_are(transactional_
                 finished_at = CASE queue WHEN 'completed' THEN now() END
             WHERE queue IN ('completed', 'scheduled', 'running', 'waiting');
         """)
-        # Dead index entries count as read, until a first scan has marked them.
-        db.query("SELECT count(*) FROM jobs_job WHERE state = 'available'")
-        db.query(
-            "SELECT count(*) FROM jobs_job "
-            "WHERE limit_key > '' AND NOT blocked AND state IN ('available', 'waiting')"
-        )
+        pass_dead_entries(db)
         if analysed_when == "full":
             execute("VACUUM ANALYZE jobs_job, jobs_dependency")
 
-        with db.atomic():
-            [(before,)] = db.query(ROWS_READ)
-            assert one_of_everything(db) == 10
-            [(after,)] = db.query(ROWS_READ)
-    assert 30 < after - before < 500
+        written = []
+        assert 30 < rows_read(db, lambda: written.append(one_of_everything(me))) < 500
+        assert written == [12]
+
+
+@pytest.mark.parametrize("analysed_when", ["never", "empty", "full"])
+@pytest.mark.parametrize("crowd", CROWDS)
+def test_a_job_is_found_as_quickly_behind_a_crowd(transactional_db, crowd, analysed_when):
+    crowds_job, latecomer = CROWDS[crowd]
+    with closing(WorkerConnection(statement_timeout=60)) as db:
+        me = Claimant(db=db, queues=["default"])
+        if analysed_when == "empty":
+            execute("VACUUM ANALYZE jobs_job")
+        enqueue_many([crowds_job(), latecomer()])
+        me.run(2)  # The statements are prepared now.
+        jobs.pause("paused")
+        enqueue_many(crowds_job() for _ in range(CROWD))
+        [late] = enqueue_many([latecomer()])
+        if analysed_when == "full":
+            execute("VACUUM ANALYZE jobs_job")
+        ran = []
+        assert rows_read(db, lambda: ran.extend(me.run(2))) < 200
+        assert late.id in [job.id for job in ran]
+
+
+def test_each_batch_of_the_cleaner_costs_the_same_beside_a_stalled_fan_in(transactional_db):
+    *upstream, failed = [prepare(tasks.echo) for _ in range(CROWD)]
+    prepare(tasks.collect).after(*upstream, failed).enqueue()
+    enqueue_many(prepare(tasks.echo) for _ in range(3 * BATCH))
+    execute(f"""
+        UPDATE jobs_job SET state = 'completed', finished_at = now() - interval '2 days' + place
+        FROM (
+            SELECT id, row_number() OVER (ORDER BY id) * interval '1 ms' AS place FROM jobs_job
+        ) AS ordered
+        WHERE jobs_job.id = ordered.id AND NOT blocked;
+        UPDATE jobs_job SET state = 'failed' WHERE id = '{failed.enqueue().id}'
+    """)
+    with closing(WorkerConnection(statement_timeout=60)) as db:
+        batches, costs, ended = Cleaner(db, Options()).run(), [], []
+        while not ended:
+            costs.append(rows_read(db, lambda: next(batches, None) is None and ended.append(1)))
+    assert Job.objects.count() == CROWD + 1
+    assert max(costs) < 6 * BATCH
 
 
 def test_the_table_of_jobs_is_vacuumed_early(db):

@@ -11,8 +11,9 @@ from jobs.definition import registry
 from jobs.enqueuing.callers import enqueue_for_caller
 from jobs.models import Job, Schedule, Start
 from jobs.reports.schedules import read_schedules
-from jobs.store import claiming, limits, workers
+from jobs.store import claiming, workers
 from jobs.store.connection import CallerConnection
+from jobs.store.limits import admission
 from jobs.testing import run_jobs
 from tests.jobs.test_schedules import HOUR, lead, time_passes
 
@@ -49,7 +50,7 @@ def start_what_the_limits_allow():
     workers.heartbeat(db, workers.WorkerIdentity("me", "host", 1, None, 9, 1), 60, stopping=False)
     keys = dict.fromkeys(Job.objects.values_list("limit_key", flat=True), 9)
     request = claiming.ClaimRequest("me", None, 1)
-    return len(limits.claim_and_rebalance(db, keys, request).claimed)
+    return len(admission.claim_and_rebalance(db, keys, request).claimed)
 
 
 # The code that enqueues first, and the code that enqueues next.

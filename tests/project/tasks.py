@@ -12,7 +12,7 @@ from pathlib import Path
 
 from django.db import connection, transaction
 
-from jobs import PermanentError, Snooze, current_job, task
+from jobs import Limit, PermanentError, Snooze, current_job, task
 from jobs.definition.tasks_api import task as django_task
 
 
@@ -214,3 +214,16 @@ def five_a_second():
 @task(rate_limit="2/h", limit_key=lambda key: key)
 def two_an_hour(key):
     note("start", key=key)
+
+
+@task(fair_key=lambda key, **kwargs: key)
+def for_tenant(key, **kwargs):
+    note("start", args=[key])
+
+
+VENDOR = Limit("vendor", max_running=2)
+
+
+@task(limit=VENDOR, fair_key=lambda key: key)
+def vendor_for_tenant(key):
+    note("start", args=[key])

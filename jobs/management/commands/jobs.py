@@ -13,6 +13,7 @@ from django.db import OperationalError, ProgrammingError
 
 from jobs import control
 from jobs.conf.database import queue_alias
+from jobs.definition import registry
 from jobs.management.commands import runworker
 from jobs.models import ApiKey, Job
 from jobs.models.api import task_paths
@@ -31,8 +32,8 @@ SUBCOMMANDS = {
     ),
     "retry": "Run failed or cancelled jobs again, or run scheduled or retryable jobs now.",
     "cancel": "Cancel jobs that have not finished. A running job is told to stop.",
-    "pause": "Stop workers from starting a queue's jobs. Jobs that are already running finish.",
-    "resume": "Let workers start a paused queue's jobs again.",
+    "pause": "Stop workers from starting the jobs of a queue or a task. Running jobs finish.",
+    "resume": "Let workers start the jobs of a paused queue or task again.",
     "apikey": (
         "Create an API key and print it. It cannot be shown again. Keys are for your own "
         "integrations, not for your users: anyone who has one can submit jobs without signing in."
@@ -74,7 +75,10 @@ class Command(BaseCommand):
         for name in ("retry", "cancel"):
             parsers[name].add_argument("ids", nargs="+", metavar="ID", help="A job's id.")
         for name in ("pause", "resume"):
-            parsers[name].add_argument("queue", metavar="QUEUE", help="The queue's name.")
+            parsers[name].add_argument("queue", nargs="?", metavar="QUEUE", help="A queue's name.")
+            parsers[name].add_argument(
+                "--task", metavar="PATH", help="A task's dotted path, in place of a queue."
+            )
         parsers["apikey"].add_argument(
             "name", metavar="NAME", help="A name by which to recognise the key in the admin."
         )
@@ -145,17 +149,45 @@ class Command(BaseCommand):
             raise CommandError("\n".join(errors))
 
     def _handle_pause(self, options: dict[str, Any]) -> None:
-        queue = options["queue"]
-        known = queue in {report.name for report in Status().queues}
+        self._for_queue_or_task(options, self._pause_queue, self._pause_task)
+
+    def _handle_resume(self, options: dict[str, Any]) -> None:
+        self._for_queue_or_task(options, self._resume_queue, self._resume_task)
+
+    def _for_queue_or_task(
+        self,
+        options: dict[str, Any],
+        for_queue: Callable[[str], None],
+        for_task: Callable[[str], None],
+    ) -> None:
+        queue, task = options["queue"], options["task"]
+        if (queue is None) == (task is None):
+            raise CommandError("Give either a QUEUE or --task PATH.")
         try:
-            control.pause_as(queue, "manage.py")
+            for_queue(queue) if task is None else for_task(task)
         except ValueError as error:
             raise CommandError(error) from None
+
+    def _pause_task(self, given: str) -> None:
+        path = control.pause_task_as(given, "manage.py")
+        warning = (
+            "" if registry.find(path) else " This code has no such task, so check its spelling."
+        )
+        self.stdout.write(f"Paused the task {path}.{warning}")
+
+    def _resume_task(self, given: str) -> None:
+        if control.resume_task(given):
+            self.stdout.write(f"Resumed the task {given.strip()}.")
+        else:
+            self.stdout.write(f"The task {given.strip()} was not paused, so nothing was changed.")
+
+    def _pause_queue(self, queue: str) -> None:
+        known = queue in {report.name for report in Status().queues}
+        control.pause_as(queue, "manage.py")
         warning = "" if known else " This queue has had no jobs so far, so check its spelling."
         self.stdout.write(f"Paused {queue!r}.{warning}")
 
-    def _handle_resume(self, options: dict[str, Any]) -> None:
-        queue = options["queue"]
+    def _resume_queue(self, queue: str) -> None:
         if queue in {report.name for report in Status().queues if report.pause}:
             control.resume(queue)
             self.stdout.write(f"Resumed {queue!r}.")

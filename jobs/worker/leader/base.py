@@ -5,8 +5,9 @@ from functools import partial
 from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
 from jobs.conf.options import Options
-from jobs.store import limits, rehearsal
+from jobs.store import rehearsal
 from jobs.store.connection import Connection
+from jobs.store.limits import admission
 from jobs.store.polling import WorkerPoll
 from jobs.worker.leader.bad_rows import BadRows
 
@@ -70,9 +71,9 @@ class MaintenancePass:
     def run(self) -> Batches:
         raise NotImplementedError
 
-    def rebalance(self, keys: Collection[str]) -> limits.LimitResult:
+    def rebalance(self, keys: Collection[str]) -> admission.LimitResult:
         return self.bad_rows.avoid(
-            partial(limits.rebalance, self.db, keys),
+            partial(admission.rebalance, self.db, keys),
             partial(rehearsal.next_of_keys, self.db, keys),
             partial(rehearsal.rehearse, self.db),
         )

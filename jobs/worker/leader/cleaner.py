@@ -6,11 +6,12 @@ from django.utils.translation import gettext_lazy as _
 
 from jobs.store import metrics, prune
 from jobs.store.connection import BATCH
+from jobs.store.limits import sweeps
 from jobs.worker.leader.base import Batches, MaintenancePass
 
 
 class Cleaner(MaintenancePass):
-    """Deletes finished jobs that are past their `KEEP_` period, and the charts' oldest rows."""
+    """Deletes finished jobs that are past their `KEEP_` period, and other rows that are spent."""
 
     name = "cleaner"
     description = _("deletes old finished jobs")
@@ -23,14 +24,12 @@ class Cleaner(MaintenancePass):
 
     def run(self) -> Batches:
         delete = partial(prune.delete_old_jobs, self.db, self.options)
-        while ids := prune.old_jobs(self.db, self.options, self.bad_rows.ids):
-            deleted = 0
-            for count in self.bad_rows.write(ids, delete):
-                deleted += count
-                yield count
-            # If none was deleted they may all be locked, and the next batch would be the same.
-            if len(ids) < BATCH or not deleted:
-                break
+        for ids in prune.old_jobs(self.db, self.options):
+            yield from self.bad_rows.write(ids, delete)
+            yield 0  # The other passes get a turn even if every job of the batch has to stay.
+        # These two yield 0 as well, because the admin shows the sum as a number of jobs.
         while metrics.delete_old_minutes(self.db) == BATCH:
-            yield 0  # The admin shows the sum as a number of jobs.
+            yield 0
+        while sweeps.review_keys(self.db) == BATCH:
+            yield 0
         return None

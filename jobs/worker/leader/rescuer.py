@@ -8,6 +8,7 @@ from django.utils.translation import gettext_lazy as _
 from jobs.attempt import outcomes
 from jobs.conf.logs import REPEATS_A_FAILURE
 from jobs.store import finishing, notify, workers
+from jobs.store.limits import holds
 from jobs.store.metrics import QueueCounts
 from jobs.worker.leader.base import Batches, MaintenancePass, PollNews
 from jobs.worker.leader.duty import best_effort
@@ -59,6 +60,7 @@ class Rescuer(MaintenancePass):
             ]
             # The dependents of a job that fails here are left to the releaser.
             written = finishing.finish(self.db, abandoned)
+            holds.ask_for_rebalance(self.db, [job.limit_key for job in jobs])
             notify.something_changed(self.db)
         states = {id: state for id, _claim, state, _has_dependents in written}
         counts = QueueCounts()

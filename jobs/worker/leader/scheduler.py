@@ -6,8 +6,9 @@ from functools import partial
 from django.utils.translation import gettext_lazy as _
 
 from jobs.conf.options import Options
-from jobs.store import expiry, limits, promote, workflows
+from jobs.store import expiry, promote, workflows
 from jobs.store.connection import BATCH, Connection
+from jobs.store.limits import admission, sweeps
 from jobs.worker.leader.base import Batches, MaintenancePass, PollNews
 
 logger = logging.getLogger("jobs.worker")
@@ -16,7 +17,7 @@ BUSY_KEY_DELAY = 0.05
 
 
 class Scheduler(MaintenancePass):
-    """Makes jobs available when their time has come, or when their rate limit has room again.
+    """Makes jobs available when their time has come, or when their limit key has room again.
 
     It also cancels the jobs that have expired.
     """
@@ -40,12 +41,12 @@ class Scheduler(MaintenancePass):
             yield from self.bad_rows.write(expired, self._cancel_expired)
             due = promote.due_jobs(self.db, self.bad_rows.ids)
             yield from self.bad_rows.write(due, partial(promote.promote, self.db))
-            keys = limits.delete_expired_starts(self.db)
+            keys = sweeps.delete_expired_starts_and_holds(self.db)
             self._keys_with_new_room.update(keys)
             rebalanced = self.rebalance(self._keys_with_new_room)
             self._keys_with_new_room = rebalanced.busy_keys
             yield rebalanced.moved
-            may_have_more = BATCH in (len(expired), len(due)) or len(keys) == limits.KEYS_AT_ONCE
+            may_have_more = BATCH in (len(expired), len(due)) or len(keys) >= admission.KEYS_AT_ONCE
         return BUSY_KEY_DELAY if self._keys_with_new_room else None
 
     def _cancel_expired(self, ids: list[str]) -> int:

@@ -4,9 +4,10 @@ from collections import Counter
 from functools import partial
 
 from jobs.store import claiming, rehearsal
-from jobs.store.claiming import ClaimRequest, ClaimResult
+from jobs.store.claiming import NO_OBSTACLES, ClaimRequest, ClaimResult, Obstacles
 from jobs.store.connection import Connection
-from jobs.store.rows import JobRow
+from jobs.store.rows import JobRow, Outcome
+from jobs.store.turns import Turns
 from jobs.worker.leader.bad_rows import BadRows, for_a_while
 from jobs.worker.leader.duty import Duty
 from jobs.worker.supervisor.limit_keys import LimitKeys
@@ -19,8 +20,8 @@ class Claimer:
     limits fail, all limited jobs are. If the plain claim fails, the worker cannot work.
     """
 
-    def __init__(self, db: Connection, limit_keys: LimitKeys) -> None:
-        self._db, self._limit_keys = db, limit_keys
+    def __init__(self, db: Connection, limit_keys: LimitKeys, turns: Turns) -> None:
+        self._db, self._limit_keys, self._turns = db, limit_keys, turns
         self.plain = Duty("claim jobs", "worker")
         self.limited = Duty("claim jobs that have a limit", "jobs")
         self.bad_rows = BadRows("claim job {job}", "jobs")
@@ -30,12 +31,20 @@ class Claimer:
     def is_healthy(self) -> bool:
         return not (self.plain.failures or self.limited.failures or self.bad_rows.failures)
 
+    def finish_and_claim(
+        self, batch: list[Outcome], request: ClaimRequest, slots: int
+    ) -> ClaimResult:
+        """This is for a worker that `is_healthy`. It lets every error pass."""
+        skipped = self._limit_keys.skipped
+        obstacles = Obstacles(skipped) if skipped else NO_OBSTACLES
+        return claiming.finish_and_claim(self._db, batch, request, slots, self._turns, obstacles)
+
     def claim(self, request: ClaimRequest, slots: int) -> ClaimResult | None:
         """Return None if the claim failed."""
         with self.plain:
             return self.bad_rows.avoid(
                 partial(self._claim, request, slots),
-                partial(rehearsal.next_in_queues, self._db, request.queues),
+                partial(self._next_in_queues, request),
                 self._rehearse,
             )
         return None
@@ -61,13 +70,15 @@ class Claimer:
 
     def could_claim(self, queues: list[str] | None) -> bool:
         """Return whether a job is available that is neither locked nor passed over."""
-        with_limits = not self.limited.failures
-        return claiming.could_claim(self._db, queues, self.bad_rows.ids, with_limits=with_limits)
+        obstacles = self._obstacles(self.bad_rows.ids)._replace(skipped_keys=())
+        return claiming.could_claim(self._db, queues, obstacles)
 
     def _claim(self, request: ClaimRequest, slots: int, bad_jobs: list[str]) -> ClaimResult:
-        db, skipped, with_limits = self._db, self._limit_keys.skipped, not self.limited.failures
-        if with_limits and not bad_jobs:
-            return claiming.finish_and_claim(db, [], request, slots, skipped)
-        return claiming.claim_past_faults(
-            db, request, slots, skipped, bad_jobs, with_limits=with_limits
-        )
+        obstacles = self._obstacles(bad_jobs)
+        return claiming.finish_and_claim(self._db, [], request, slots, self._turns, obstacles)
+
+    def _next_in_queues(self, request: ClaimRequest, bad_jobs: list[str]) -> list[str]:
+        return rehearsal.next_in_queues(self._db, request, self._turns, self._obstacles(bad_jobs))
+
+    def _obstacles(self, bad_jobs: list[str]) -> Obstacles:
+        return Obstacles(self._limit_keys.skipped, bad_jobs, with_limits=not self.limited.failures)

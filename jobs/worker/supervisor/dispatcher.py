@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 
-from jobs.store import claiming, finishing, notify
+from jobs.store import finishing, notify
 from jobs.store.claiming import ClaimRequest, ClaimResult
 from jobs.store.connection import Connection
 from jobs.store.errors import Outage, is_timeout
@@ -11,6 +11,7 @@ from jobs.store.finishing import WrittenOutcome
 from jobs.store.metrics import QueueCounts
 from jobs.store.rows import JobRow, Outcome
 from jobs.store.states import FINISHED
+from jobs.store.turns import Turns
 from jobs.store.workers import WorkerIdentity
 from jobs.worker.leader.duty import Duty, best_effort
 from jobs.worker.supervisor.claimer import Claimer
@@ -43,12 +44,13 @@ class Dispatcher:
         outcomes: OutcomeBuffer,
         wakeup: Wakeup,
         counts: QueueCounts,
+        turns: Turns,
     ) -> None:
         self._db, self._worker, self._pool = db, worker, pool
         self._outcomes, self._wakeup, self._counts = outcomes, wakeup, counts
         self._limit_keys = LimitKeys(db)
         self._dependents = Dependents(db)
-        self._claimer = claimer = Claimer(db, self._limit_keys)
+        self._claimer = claimer = Claimer(db, self._limit_keys, turns)
         self._writing = Duty("record the outcome of job {job}", "jobs")
         self._taking_more = Duty("take more jobs", "worker")
         self.duties = [claimer.plain, claimer.limited, claimer.bad_rows]
@@ -137,9 +139,7 @@ class Dispatcher:
     def _finish_and_claim(self, batch: list[Outcome], slots: int, now: float) -> list[str]:
         """Return the limit key of each job that won a slot but is under a limit."""
         try:
-            result = claiming.finish_and_claim(
-                self._db, batch, self._request(), slots, self._limit_keys.skipped
-            )
+            result = self._claimer.finish_and_claim(batch, self._request(), slots)
         except Exception as error:
             self._failed_together = True
             if isinstance(error, Outage) or is_timeout(error):
@@ -165,11 +165,10 @@ class Dispatcher:
             self._on_written(batch, written, now)
 
     def _on_claimed(self, result: ClaimResult, slots: int) -> list[str]:
-        _, claimed, candidate_keys = result
-        self._grow_batches(len(candidate_keys))
-        self._wakeup.on_claim(slots, len(candidate_keys), len(claimed))
-        self._start(claimed)
-        return [key for key in candidate_keys if key]
+        self._grow_batches(result.candidates)
+        self._wakeup.on_claim(slots, has_emptied_queues=result.has_emptied_queues)
+        self._start(result.claimed)
+        return result.limit_keys
 
     def _on_written(self, batch: list[Outcome], written: list[WrittenOutcome], now: float) -> None:
         self._grow_batches(len(batch))

@@ -3,9 +3,9 @@
 from collections import Counter
 from itertools import islice
 
-from jobs.store import limits
 from jobs.store.claiming import ClaimRequest
 from jobs.store.connection import Connection
+from jobs.store.limits import admission
 from jobs.store.rows import JobRow
 
 RETRY_DELAY = 0.005  # The seconds before another try, after one that achieved nothing.
@@ -48,7 +48,7 @@ class LimitKeys:
         can then start at once, without first becoming available and being found by another claim.
         """
         to_check = (self._freed | self.skipped) - slots_by_key.keys()
-        for key in islice(to_check, limits.KEYS_AT_ONCE):
+        for key in islice(to_check, admission.KEYS_AT_ONCE):
             slots_by_key[key] = int(spare_slots > 0)
             spare_slots -= 1
         return slots_by_key
@@ -62,7 +62,7 @@ class LimitKeys:
         }
         long_busy = {id for id, since in busy_since.items() if now >= since + LONG_LOCK}
         try:
-            result = limits.claim_and_rebalance(
+            result = admission.claim_and_rebalance(
                 self._db, slots_by_key, request, long_busy_jobs=long_busy, bad_jobs=bad_jobs
             )
         except Exception:
@@ -72,6 +72,8 @@ class LimitKeys:
         self.next_at = 0.0 if result.claimed or result.moved else now + RETRY_DELAY
         self._freed -= slots_by_key.keys() - result.busy_keys
         skipped_before = self.skipped
-        self.skipped = (skipped_before - slots_by_key.keys()) | result.full_keys | result.busy_keys
+        self.skipped = (
+            (skipped_before - slots_by_key.keys()) | result.crowded_keys | result.busy_keys
+        )
         no_longer_skipped = skipped_before - self.skipped
         return result.claimed, bool(result.moved or result.busy_jobs or no_longer_skipped)

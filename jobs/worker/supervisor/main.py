@@ -16,6 +16,7 @@ from jobs.conf.options import Options
 from jobs.definition.middleware import middleware_classes
 from jobs.store.errors import DATABASE_ERRORS, Outage, is_timeout
 from jobs.store.metrics import QueueCounts
+from jobs.store.turns import Turns
 from jobs.store.worker_connection import WorkerConnection
 from jobs.store.workers import WorkerIdentity
 from jobs.worker.leader.loop import LeaderLoop
@@ -82,7 +83,8 @@ class Supervisor:
         self._wakeup = wakeup = Wakeup(worker.queues, options.poll_interval)
         self._outcomes = OutcomeBuffer()
         self._pool = RunnerPool(selector, options, worker.processes, launch, self._on_job_ended)
-        self._dispatcher = Dispatcher(db, worker, self._pool, self._outcomes, wakeup, counts)
+        turns = Turns()
+        self._dispatcher = Dispatcher(db, worker, self._pool, self._outcomes, wakeup, counts, turns)
         self._heartbeat = Heartbeat(db, worker, options, counts)
         self._listener = Listener(
             selector, new_connection(), max(options.heartbeat_interval, 2), wakeup.on_notification
@@ -101,6 +103,7 @@ class Supervisor:
             wakeup=wakeup,
             heartbeat=self._heartbeat,
             leadership=self._leadership,
+            turns=turns,
         )
         parts = (self._heartbeat, self._dispatcher, self._poller, self._progress, leader_loop)
         self._duties = [duty for part in parts for duty in part.duties]

@@ -5,6 +5,7 @@ import time
 from jobs.store import polling
 from jobs.store.connection import Connection
 from jobs.store.polling import WorkerPoll
+from jobs.store.turns import Turns
 from jobs.store.workers import WorkerIdentity
 from jobs.worker.leader.duty import Duty, best_effort
 from jobs.worker.supervisor.contact import DatabaseContact
@@ -34,9 +35,10 @@ class Poller:
         wakeup: Wakeup,
         heartbeat: Heartbeat,
         leadership: Leadership,
+        turns: Turns,
     ) -> None:
         self._db, self._worker, self._pool, self._outcomes = db, worker, pool, outcomes
-        self._contact, self._wakeup = contact, wakeup
+        self._contact, self._wakeup, self._turns = contact, wakeup, turns
         self._heartbeat, self._leadership = heartbeat, leadership
         self._polling = Duty("poll for cancelled and due jobs", "jobs", steps_down=True)
         self._handing_back = Duty("hand back the jobs of a claim whose reply was lost", "jobs")
@@ -54,6 +56,7 @@ class Poller:
         has_available_jobs = poll.has_available_jobs if poll else True
         self._wakeup.on_poll(time.monotonic(), has_available_jobs=has_available_jobs)
         if answer := poll or stand_in:
+            self._turns.are_needed |= answer.has_jobs_with_keys
             self._contact.on_poll(answer.now)
             if self._heartbeat.is_failing:
                 self._contact.on_missed_heartbeat()

@@ -3,7 +3,7 @@
 A claim that finds nothing is wasted work for the database. So after one, the worker does not claim
 again until something gives it a reason:
 
-                a claim finds fewer jobs than there are free slots
+                 a claim leaves no job behind that it could take
     LOOKING  ------------------------------------------------------>  IDLE
              <------------------------------------------------------
                 a notification, a poll that sees an available job,
@@ -66,11 +66,10 @@ class Wakeup:
         elif not self._queues or payload in self._queues:
             self.wake()
 
-    def on_claim(self, slots: int, candidates: int, claimed: int) -> None:
-        """Take note of a claim: its free slots, the jobs whose turn it was, and those it got."""
+    def on_claim(self, slots: int, *, has_emptied_queues: bool) -> None:
+        """A statement that had no free slots only wrote outcomes, and has learnt nothing."""
         if slots:
-            emptied_queues = candidates < slots and claimed == candidates
-            self.phase = WakePhase.IDLE if emptied_queues else WakePhase.LOOKING
+            self.phase = WakePhase.IDLE if has_emptied_queues else WakePhase.LOOKING
 
     def on_poll(self, now: float, *, has_available_jobs: bool) -> None:
         self._polled_at = now

@@ -14,25 +14,21 @@ from jobs.worker.supervisor.wakeup import Wakeup
 def idle(queues=None, poll_interval=1):
     wakeup = Wakeup(queues, poll_interval)
     wakeup.on_poll(100, has_available_jobs=False)
-    wakeup.on_claim(slots=4, candidates=0, claimed=0)
+    wakeup.on_claim(slots=4, has_emptied_queues=True)
     assert not wakeup.should_claim
     return wakeup
 
 
-@pytest.mark.parametrize(
-    ("candidates", "claimed", "claims_again"),
-    [(0, 0, False), (3, 3, False), (4, 4, True), (3, 2, True)],
-)
-def test_a_worker_claims_again_unless_it_has_emptied_its_queues(candidates, claimed, claims_again):
-    wakeup = Wakeup(None, 1)
-    wakeup.on_claim(4, candidates, claimed)
-    assert wakeup.should_claim == claims_again
+def test_a_worker_claims_again_unless_it_has_emptied_its_queues():
+    wakeup = idle()
+    wakeup.on_claim(slots=4, has_emptied_queues=False)
+    assert wakeup.should_claim
 
 
 def test_writing_outcomes_with_no_free_slot_says_nothing_about_the_queues():
     asleep, awake = idle(), Wakeup(None, 1)
     for wakeup in (asleep, awake):
-        wakeup.on_claim(slots=0, candidates=0, claimed=0)
+        wakeup.on_claim(slots=0, has_emptied_queues=True)
     assert (asleep.should_claim, awake.should_claim) == (False, True)
 
 
@@ -80,6 +76,6 @@ def test_a_wake_up_from_another_thread_is_not_undone_by_a_claim_that_was_under_w
     with closing(Selector()) as selector:
         leader = threading.Thread(target=selector.call_soon, args=[wakeup.on_change])
         leader.start(), leader.join()
-        wakeup.on_claim(slots=4, candidates=0, claimed=0)
+        wakeup.on_claim(slots=4, has_emptied_queues=True)
         selector.wait(math.inf)
     assert wakeup.should_claim

@@ -1,0 +1,25 @@
+"""Claiming jobs under a limit.
+
+Jobs that share a limit have the same *limit key*. A key's *room* is how many more of its jobs may
+start now.
+
+No counter is kept, because a crash between counting up and counting down would lose room for ever.
+Instead a worker locks the key, and counts the key's running jobs and recent starts. The lock and
+the count are separate statements on purpose. Workers use READ COMMITTED, in which a statement sees
+the database as it was when that statement began. So only one that begins after the lock was taken
+sees all that the previous holder claimed.
+
+A key or a job is *busy* while someone else has it locked. A worker never waits for either.
+
+Every claim would have to visit the available jobs of a key without room, only to refuse them. So
+they are moved to `waiting`, and come back to `available` as room is made. That is called
+*rebalancing* the key.
+
+    admission   the transaction that locks keys, claims their jobs and rebalances them
+    room        a key's numbers and room
+    next_jobs   which of a key's jobs are next
+    holds       stopping a key for a while
+    sweeps      what the leader looks for
+
+The odd spellings in the SQL steer the planner; `jobs.store` explains them.
+"""

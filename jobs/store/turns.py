@@ -1,0 +1,204 @@
+"""Fair turns: which of the available jobs are next, when some of them have keys.
+
+The jobs of one key, within one queue and priority, are a *lane*. A job's key is its fair key, or
+else its limit key. The lanes form a ring in the order of their keys, and a claim goes round it from
+where the worker's last claim ended, with one lookup for each lane however long it is. So an enqueue
+needs no lock and no counter, and workers need not agree: each one's turns are even by themselves.
+
+The jobs without a key are the lane `''`. It is outside the ring, and has every other turn.
+
+The odd spellings in the SQL steer the planner; `jobs.store` explains them.
+"""
+
+from collections.abc import Sequence
+
+from jobs.store.payload import dumps
+
+# These two match the index jobs_job_turns.
+WAITS_FOR_TURN = "state BETWEEN 'available' AND 'available' AND claim IS NULL"
+LANE = "coalesce(fair_key, limit_key, '')"
+
+# A worker remembers its place in so many rings. In one that it has forgotten, it starts again.
+MOST_RINGS = 1000
+
+
+def ring_name(priority: str, queue: str) -> str:
+    """Return the SQL for the name under which a place in a ring is remembered."""
+    return f"({priority} || ' ' || {queue})"
+
+
+def first_of_lane(columns: str, jobs: str, lane: str, name: str, most: str, locking: str) -> str:
+    """Return the SQL for the oldest `jobs` whose `lane` has this `name`."""
+    return f"""
+        SELECT {columns} FROM jobs_job WHERE {jobs} AND {lane} = {name}
+        ORDER BY run_at, id LIMIT {most} {locking}
+    """
+
+
+def jobs_in_turn(
+    columns: str,
+    *,
+    ring: str,
+    lane: str,
+    after: str,
+    most: str,
+    is_open_lane: str = "true",
+    can_start: str,
+    locking: str,
+) -> str:
+    """Return the SQL for the next jobs of a ring, each with its `lane` and its `place` from 1.
+
+    `ring` selects the ring's jobs, and an index must have them in the order of `lane`. The walk
+    begins `after` that lane. There may be fewer than `most` although more could start, if some
+    lanes are short. But there is at least one, if any can start.
+    """
+
+    def first_jobs(most: str) -> str:
+        return first_of_lane(
+            columns, f"{ring} AND {can_start}", lane, "name_of_lane", most, locking
+        )
+
+    return f"""
+        -- Hop from lane to lane, and from the last to the first. UNION ends this after one round.
+        WITH RECURSIVE hop (name_of_lane, is_start) AS (
+            SELECT {after}, true
+            UNION
+            SELECT coalesce(
+                (
+                    SELECT {lane} FROM jobs_job WHERE {ring} AND {lane} > name_of_lane
+                    ORDER BY {lane} LIMIT 1
+                ),
+                (SELECT {lane} FROM jobs_job WHERE {ring} ORDER BY {lane} LIMIT 1)
+            ), false
+            FROM hop
+        ),
+        -- The first lanes that have a job which can start. The hops go no further than needed.
+        served AS MATERIALIZED (
+            SELECT name_of_lane, row_number() OVER () AS position
+            FROM hop, LATERAL ({first_jobs("1")}) AS head
+            WHERE NOT is_start AND {is_open_lane} LIMIT {most}
+        )
+        -- Each lane offers an equal share. All first jobs go before all second jobs, and so on.
+        SELECT share.*, name_of_lane AS lane, row_number() OVER (ORDER BY round, position) AS place
+        FROM served, LATERAL (
+            SELECT *, row_number() OVER () AS round
+            FROM ({first_jobs(f"(SELECT ceil({most}::float8 / count(*)) FROM served)")}) AS first
+        ) AS share
+        ORDER BY round, position LIMIT {most}
+    """
+
+
+_COLUMNS = "id, suspect, limit_key"
+_LOCKING = "FOR NO KEY UPDATE SKIP LOCKED"
+_IN_GROUP = "queue = open_queue.queue AND priority = level.priority"
+_RING = ring_name("level.priority", "open_queue.queue")
+_ABOVE_ALL_PRIORITIES = 32767
+
+
+def candidates_in_turn(can_start: str, may_claim: str) -> str:
+    """Return the parts of a statement that follow OPEN_QUEUES and give each `candidate`.
+
+    They all have one priority, the highest at which any job can start.
+    """
+    with_key = jobs_in_turn(
+        _COLUMNS,
+        ring=f"{WAITS_FOR_TURN} AND {_IN_GROUP} AND {LANE} > ''",
+        lane=LANE,
+        after=f"%(last_lanes)s::jsonb -> {_RING} ->> 0",
+        most="%(slots)s::int",
+        is_open_lane="name_of_lane <> ALL(%(skipped_keys)s::text[])",
+        can_start=can_start,
+        locking=_LOCKING,
+    )
+    startable = f"{WAITS_FOR_TURN} AND {_IN_GROUP} AND {can_start}"
+    without_key = first_of_lane(_COLUMNS, startable, LANE, "''", "%(slots)s::int", _LOCKING)
+    return f"""
+        -- The priorities of the available jobs, highest first. The next is looked up only if no job
+        -- of this one can start.
+        level (priority) AS (
+            SELECT {_ABOVE_ALL_PRIORITIES}::smallint
+            UNION ALL
+            SELECT (
+                SELECT max(next.priority) FROM open_queue, LATERAL (
+                    SELECT priority FROM jobs_job
+                    WHERE state = 'available' AND queue = open_queue.queue
+                        AND priority < level.priority
+                    ORDER BY priority DESC LIMIT 1
+                ) AS next
+            )
+            FROM level WHERE priority IS NOT NULL
+        ),
+        best_level AS (
+            SELECT chosen.jobs FROM level, LATERAL (
+                SELECT json_agg(best) AS jobs FROM (
+                    SELECT offered.id, suspect, limit_key, lane, {_RING} AS ring,
+                        bool_or(lane <> '') OVER () AS has_met_keys
+                    FROM (
+                        SELECT queue, ARRAY(
+                            SELECT (run_at, id) FROM jobs_job
+                            WHERE state = 'available' AND {_IN_GROUP}
+                                AND (%(suspect_slots)s > 0 OR NOT suspect)
+                            ORDER BY run_at, id LIMIT %(slots)s::int
+                        ) AS oldest_jobs
+                        FROM open_queue OFFSET 0
+                    ) AS open_queue,
+                    -- Each queue offers its next jobs, with and without a key by turns.
+                    LATERAL (
+                        SELECT *, row_number() OVER (ORDER BY place, side) AS turn FROM (
+                            SELECT {_COLUMNS}, lane, place, 1 AS side FROM ({with_key}) AS keyed
+                            UNION ALL
+                            SELECT *, '', row_number() OVER (),
+                                CASE WHEN %(last_lanes)s::jsonb -> {_RING} -> 1 = 'true'
+                                    THEN 2 ELSE 0
+                                END
+                            FROM ({without_key}) AS keyless
+                        ) AS both_sides
+                    ) AS offered
+                    -- Between queues, age decides. A queue's third turn counts as old as its third
+                    -- oldest job, whichever job gets that turn.
+                    ORDER BY oldest_jobs[turn] LIMIT %(slots)s::int
+                ) AS best
+            ) AS chosen
+            WHERE level.priority < {_ABOVE_ALL_PRIORITIES} AND chosen.jobs IS NOT NULL
+                AND {may_claim}
+            LIMIT 1
+        ),
+        candidate AS MATERIALIZED (
+            SELECT each.*, limit_key IS NULL AS is_claimable
+            FROM best_level, json_to_recordset(jobs) AS each (
+                id uuid, suspect bool, limit_key text, lane text, ring text, has_met_keys bool
+            )
+        )
+    """
+
+
+class Turns:
+    """Owns a worker's place in each ring, and its guess of whether any jobs have keys.
+
+    Taking turns costs more than taking the oldest jobs, so a worker does it only while it meets
+    keys. A wrong guess costs one more statement, because the plain claim takes no job with a key.
+    """
+
+    def __init__(self) -> None:
+        self.are_needed = False
+        # The lane that last had a turn, and whether a job without a key has had one since.
+        self._places: dict[str, tuple[str, bool]] = {}
+
+    def as_json(self) -> str:
+        return dumps(self._places)
+
+    def take_one(self, ring: str, lanes: Sequence[str]) -> str:
+        """Choose among the lanes that have jobs, as a claim would. This is for `run_jobs`."""
+        last_lane, keyless_went_last = self._places.get(ring, ("", False))
+        with_key = sorted(filter(None, lanes), key=lambda lane: (lane <= last_lane, lane))
+        lane = with_key[0] if with_key and (keyless_went_last or "" not in lanes) else ""
+        self.on_taken([(ring, lane)])
+        return lane
+
+    def on_taken(self, turns: Sequence[tuple[str, str]]) -> None:
+        """Take the ring and the lane of each job whose turn it was, in order."""
+        for ring, lane in turns:
+            last_lane, _ = self._places.pop(ring, ("", False))
+            self._places[ring] = lane or last_lane, not lane
+        while len(self._places) > MOST_RINGS:
+            del self._places[next(iter(self._places))]

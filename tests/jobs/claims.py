@@ -1,0 +1,66 @@
+"""A worker's claims without the worker, so that a test can take one step at a time."""
+
+from collections import Counter
+
+from jobs.attempt import outcomes
+from jobs.conf.options import Options
+from jobs.definition.options import NO_OPTIONS
+from jobs.store import claiming, finishing, polling, workers
+from jobs.store.connection import CallerConnection
+from jobs.store.limits import admission
+from jobs.store.payload import decode
+from jobs.store.turns import Turns
+
+
+class Claimant:
+    def __init__(self, name="me", queues=None, db=None, suspect_slots=1):
+        self.db, self.turns = db or CallerConnection(), Turns()
+        self.identity = workers.WorkerIdentity(name, "host", 1, queues, 100, 1)
+        self.request = claiming.ClaimRequest(name, queues, suspect_slots)
+        workers.heartbeat(self.db, self.identity, 3600, stopping=False)
+
+    def poll(self):
+        poll = polling.poll(self.db, self.identity)
+        self.turns.are_needed |= poll.has_jobs_with_keys
+        return poll
+
+    def claim(self, slots):
+        """Claims as the dispatcher does, until the slots are full or the queues are empty."""
+        claimed = []
+        for _ in range(100):
+            free = slots - len(claimed)
+            result = claiming.finish_and_claim(self.db, [], self.request, free, self.turns)
+            claimed += result.claimed
+            if wanted := Counter(result.limit_keys):
+                claimed += admission.claim_and_rebalance(self.db, wanted, self.request).claimed
+            if result.has_emptied_queues or len(claimed) == slots:
+                return claimed
+        raise AssertionError("The claims never come to an end.")
+
+    def finish(self, jobs, error=None):
+        """Ends the jobs, by raising the error if there is one, and rebalances their keys."""
+        ended = [
+            outcomes.raised(job, error, NO_OPTIONS, Options())
+            if error
+            else outcomes.completed(job, "null")
+            for job in jobs
+        ]
+        assert len(finishing.finish(self.db, ended)) == len(jobs)
+        admission.rebalance(self.db, {job.limit_key for job in jobs} - {None})
+
+    def run(self, count, slots=1):
+        """Starts and completes so many jobs, and returns them in the order of their claims."""
+        self.poll()
+        ran = []
+        while len(ran) < count and (jobs := self.claim(min(slots, count - len(ran)))):
+            self.finish(jobs)
+            ran += jobs
+        return ran
+
+
+def first_arguments(jobs):
+    return [decode(job.arguments)[0][0] for job in jobs]
+
+
+def run_pass(pass_class, db=None):
+    return sum(pass_class(db or CallerConnection(), Options()).run())
