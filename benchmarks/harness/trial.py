@@ -83,6 +83,15 @@ class Trial:
         for _ in range(1 if self.contender.forks else layout.processes):
             self.workers.append(self.start("work", *layout))
 
+    def remove_workers(self) -> None:
+        """Leave no trace of them, so that the next worker leads at once."""
+        while self.workers:
+            self.workers.pop().kill()
+        self.db.execute("DELETE FROM jobs_worker")
+
+    def wait_until(self, sql: str) -> None:
+        self._wait(lambda: self.value(sql), 1, pause=0.05)
+
     def settle(self) -> None:
         """Wait until the workers have connected and finished starting up."""
         self._wait(self.connections, 1, pause=0.1)

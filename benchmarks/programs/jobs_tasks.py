@@ -85,3 +85,26 @@ def one_for_each_key(due: float) -> None:
 def holds_its_key(due: float) -> None:
     record(due)
     time.sleep(3600)
+
+
+# These are given a tenant's number in place of a time, so the journal shows whose jobs started.
+
+
+@task(fair_key=str)
+def for_tenant(tenant: float) -> None:
+    record(tenant)
+
+
+@task(max_running=2, limit_key=str)
+def two_for_each_tenant(tenant: float) -> None:
+    record(tenant)
+
+
+@task(rate_limit="100/s")
+def hundred_a_second(tenant: float) -> None:
+    record(tenant)
+
+
+@task(rate_limit="1/h", limit_key=str)
+def one_an_hour(tenant: float) -> None:
+    record(tenant)

@@ -23,6 +23,7 @@ DATABASES = {
 TASKS = {
     "default": {
         "BACKEND": _backend,
+        "QUEUES": ["default", "paused"],
         "OPTIONS": json.loads(os.environ["BENCHMARK_OPTIONS"]),
     }
 }

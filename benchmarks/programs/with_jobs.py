@@ -1,13 +1,15 @@
+import itertools
 import random
 import time
 from collections.abc import Iterable
 from datetime import UTC, datetime
 
 from django.core.management import call_command
+from django.db import transaction
 
 from benchmarks.programs import jobs_tasks
 from benchmarks.programs.tasks_api import install
-from jobs import enqueue_many, join, pause, prepare, resume
+from jobs import enqueue_many, join, pause, prepare, resume, schedule
 
 __all__ = ["enqueue_batches", "enqueue_each", "install", "pause", "resume", "work"]
 
@@ -29,6 +31,28 @@ def enqueue_batches(task: str, batches: Iterable[list[float]]) -> None:
     chosen = getattr(jobs_tasks, task)
     for dues in batches:
         enqueue_many([prepare(chosen, due) for due in dues])
+
+
+def fill_tenants(task: str, tenants: int, each: int, queue: str = "default") -> None:
+    """One tenant's jobs after another's, which is the worst order for fairness."""
+    chosen = getattr(jobs_tasks, task).using(queue_name=queue)
+    calls = (prepare(chosen, tenant) for tenant in range(tenants) for _ in range(each))
+    for batch in itertools.batched(calls, 1000):
+        enqueue_many(batch)
+
+
+def resume_and_enqueue(task: str, count: int) -> None:
+    """The first job comes just as the worker meets the queue, and the others over two seconds."""
+    resume("default")
+    for _ in range(count):
+        enqueue_each(task, [time.time()])
+        time.sleep(2 / count)
+
+
+def store_schedules(count: int, cron: str) -> None:
+    with transaction.atomic():
+        for tenant in range(count):
+            schedule(f"report:{tenant}", prepare(jobs_tasks.for_tenant, tenant), cron=cron)
 
 
 def fan_in(count: int) -> None:

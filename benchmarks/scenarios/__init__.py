@@ -10,6 +10,7 @@ from benchmarks.scenarios import (
     latency,
     middleware,
     slots,
+    tenants,
 )
 
 SCENARIOS = {
@@ -32,6 +33,12 @@ SCENARIOS = {
         slots.LIMITS,
         flow.CROWDED_KEY,
         flow.FAN_IN,
+        tenants.SHARES,
+        tenants.LATECOMERS,
+        tenants.FAIR_DRAIN,
+        tenants.PAUSED_CROWD,
+        tenants.SCHEDULES,
+        footprint.IDLE_BESIDE,
         footprint.SIZING,
         churn.CHURN,
     )

@@ -17,22 +17,21 @@ def small(trial: Trial, timed: int, large: int) -> None:
 
 def available(trial: Trial, timed: int, large: int) -> None:
     fill(trial, "plain", 1)
-    _multiply(trial, "available", large)
+    multiply(trial, "available", large)
 
 
 def history(trial: Trial, timed: int, large: int) -> None:
     fill(trial, "plain", 1)
     trial.start_worker(ONE_SLOT)
     trial.finish(1)
-    trial.workers.pop().kill()
-    trial.db.execute("DELETE FROM jobs_worker")
+    trial.remove_workers()
     trial.run("paced", "deferred", 1, 0, DAY)
-    _multiply(trial, "completed", large)
-    _multiply(trial, "scheduled", large)
+    multiply(trial, "completed", large)
+    multiply(trial, "scheduled", large)
     fill(trial, "plain", timed)
 
 
-def _multiply(trial: Trial, state: str, count: int) -> None:
+def multiply(trial: Trial, state: str, count: int) -> None:
     """Copy the one job in that state, as if one had been enqueued every millisecond until now."""
     columns = dict(
         trial.db.execute(

@@ -5,7 +5,7 @@ import time
 import psutil
 
 from benchmarks.harness.contenders import HUNDRED_SLOTS, JOBS, ONE_SLOT, Contender, Layout
-from benchmarks.harness.lab import Lab, fill
+from benchmarks.harness.lab import Lab, Preparation, fill
 from benchmarks.harness.scenario import Case, Figures, Scenario, Target
 from benchmarks.harness.server_log import ServerLog
 from benchmarks.harness.trial import Trial
@@ -13,6 +13,8 @@ from benchmarks.harness.trial import Trial
 CPU, STATEMENTS, MEMORY, BARE = "% of a core", "statements/s", "MB resident", "MB for bare Django"
 BARE_DJANGO = "import django; django.setup(); print(flush=True); input()"
 WATCH = 10  # seconds, at any scale: less would miss the heartbeat
+MANY = 100_000
+SCHEDULES, KEYS = f"{MANY:,} stored schedules", f"{MANY:,} limit keys with waiting jobs"
 
 
 def idle(lab: Lab, contender: Contender) -> Figures:
@@ -33,6 +35,30 @@ def idle(lab: Lab, contender: Contender) -> Figures:
             BARE: bare.resident_mb(),
             "connections": trial.connections(),
         }
+
+
+def _stored_schedules(trial: Trial, count: int) -> None:
+    trial.run("store_schedules", count, "0 0 29 2 *")
+
+
+def _waiting_keys(trial: Trial, count: int) -> None:
+    """Each key has started one job, and has another that waits for an hour."""
+    trial.run("fill_tenants", "one_an_hour", count, 2)
+    trial.start_worker(HUNDRED_SLOTS[0])
+    trial.finish(count)
+    trial.wait_until("SELECT NOT EXISTS (SELECT FROM jobs_job WHERE state = 'available')")
+    trial.remove_workers()
+
+
+def idle_beside(lab: Lab, contender: Contender, prepare: Preparation) -> Figures:
+    """This counts the server's processes for the worker too, as they would do most of the work."""
+    with lab.trial(contender, prepare, lab.scaled(MANY)) as trial:
+        trial.start_worker(ONE_SLOT)
+        trial.settle()
+        backends = [psutil.Process(pid) for pid in trial.backends()]
+        before = trial.worker_cpu_seconds() + _cpu_seconds(backends)
+        time.sleep(WATCH)
+        return {CPU: 100 * (trial.worker_cpu_seconds() + _cpu_seconds(backends) - before) / WATCH}
 
 
 def cost(lab: Lab, contender: Contender, load: str, layout: Layout, count: int) -> Figures:
@@ -91,6 +117,19 @@ IDLE = Scenario(
             lambda r: r.median(JOBS, MEMORY) / r.median(JOBS, BARE),
             at_most=2.5,
         ),
+    ],
+)
+
+IDLE_BESIDE = Scenario(
+    "idle-beside",
+    "an idle worker and its connections, beside many schedules or many limit keys",
+    [
+        Case(JOBS, SCHEDULES, idle_beside, (_stored_schedules,)),
+        Case(JOBS, KEYS, idle_beside, (_waiting_keys,)),
+    ],
+    [
+        Target(f"{CPU}, with {SCHEDULES}", lambda r: r.median(JOBS, CPU, SCHEDULES), at_most=1),
+        Target(f"{CPU}, with {KEYS}", lambda r: r.median(JOBS, CPU, KEYS), at_most=2),
     ],
 )
 
