@@ -31,7 +31,7 @@ def _sending_failed(result: Any) -> None:
     )
 
 
-# Every kind of email goes through this one task, because a rate limit counts per task.
+# Every kind of email goes through this one task, and so counts toward one rate limit.
 @task(
     unique=True,
     rate_limit=settings.EMAIL_RATE_LIMIT,

@@ -151,7 +151,7 @@ def on_guide(name):
 
 
 GUIDES = set(DOCS.glob("guides/*.md"))
-GUIDES_WITH_TESTS = {DOCS / "guides/tenants.md"}  # Its test is in tests/packages.
+GUIDES_WITH_TESTS = {DOCS / "guides/django-tenants.md"}  # Its test is in tests/packages.
 
 # The seconds until a job is due again, counted from the start of its last attempt.
 DELAY = "date_part('epoch', run_at - attempted_at)"
@@ -305,7 +305,7 @@ def test_every_runs_at_once_and_cron_runs_once_after_missed_nights(project):
 
 @on_guide("limits.md")
 def test_an_account_gets_two_requests_at_once_and_sixty_a_minute(project, warehouse):
-    warehouse.errors = {"/north/stock/5": 429}
+    warehouse.errors = {"/north/stock/65": 429}
     warehouse.answering.clear()
     worker = project.start_worker("--concurrency=8", "--processes=1")
     worker.wait_until(lambda: project.states() == {"running": 3, "waiting": 68})
@@ -313,12 +313,40 @@ def test_an_account_gets_two_requests_at_once_and_sixty_a_minute(project, wareho
     assert sorted(warehouse.requests) == ["/north/stock/0", "/north/stock/1", "/south/stock/0"]
 
     warehouse.answering.set()
-    worker.wait_until(lambda: project.states() == {"completed": 60, "scheduled": 1, "waiting": 10})
-    snoozed = project.jobs("fetch_stock", f"state, failures, {DELAY}")[5]
-    assert snoozed == ("scheduled", 0, just_over(600))
+    worker.wait_until(lambda: project.states() == {"completed": 61, "waiting": 10})
 
     project.sql("UPDATE jobs_start SET expires_at = expires_at - interval '1 minute'")
-    worker.wait_until(lambda: project.states() == {"completed": 70, "scheduled": 1})
+    worker.wait_until(lambda: project.states()["scheduled"])
+    snoozed = project.jobs("fetch_stock", f"state, failures, {DELAY}")[65]
+    assert snoozed == ("scheduled", 0, just_over(600))
+    project.enqueue("fetch_stock.enqueue('north', 70)", "fetch_stock.enqueue('south', 1)")
+    worker.wait_until(lambda: project.jobs("fetch_stock")[-2:] == [("waiting",), ("completed",)])
+
+
+@on_guide("tenants.md")
+def test_tenants_take_turns_share_a_quota_and_have_their_own_schedule(project):
+    project.sql("UPDATE jobs_storedschedule SET next_at = now(), check_at = now()")
+    project.make_jobs_due()
+    project.manage("jobs", "pause", "--task", "shop.tasks.export_everything")
+    printed = project.manage("runworker", "--burst")
+    assert re.findall(r"Row \d+ of \w+", printed)[:3] == [
+        "Row 0 of acme",
+        "Row 0 of zenith",
+        "Row 1 of acme",
+    ]
+    assert re.findall(r"(?:Charged|Refunded) \d+", printed).index("Refunded 5") < 100
+    assert printed.count("Reindexed page 7 of acme") == 1
+    assert printed.count("Sent the digest of acme to office@acme.example") == 1
+    assert project.jobs("export_everything") == [("waiting",)]
+    [(gap,)] = project.sql("""
+        SELECT coalesce(min(attempted_at) FILTER (WHERE place = 101), 'infinity')
+            > min(attempted_at) + interval '10 seconds'
+        FROM (
+            SELECT attempted_at, row_number() OVER (ORDER BY attempted_at) AS place FROM jobs_job
+            WHERE limit_label LIKE '%%payments%%'
+        ) AS payment
+    """)
+    assert gap
 
 
 @on_guide("duplicates.md")
@@ -327,7 +355,10 @@ def test_duplicates_share_a_job_until_it_has_started(project):
     assert project.jobs("export_changes") == [("completed",)] * 2
     assert project.jobs("review_order", "result") == [('"Order 7 was reviewed: new address"',)]
     project.enqueue("export_changes.enqueue(7)")
-    assert project.states() == {"completed": 3, "available": 1}
+    assert project.jobs("export_changes")[-1] == ("available",)
+    project.make_jobs_due()
+    project.run_due_jobs()
+    assert project.jobs("save_note", "result") == [('"Order 7: Leave it at the door"',)]
 
 
 @on_guide("workflows.md")

@@ -112,7 +112,7 @@ def test_a_job_does_not_run_in_the_schema_of_the_job_before_it(tenants):
 
 
 def test_with_the_guides_middleware_each_job_runs_in_its_tenants_schema(tenants):
-    for example in examples(DOCS / "guides/tenants.md"):
+    for example in examples(DOCS / "guides/django-tenants.md"):
         tenants.add(file_of(example), example)
     tenants.add("shop/tasks.py", WRITING_TASKS)
     tenants.shell(ENQUEUE_FOR_BOTH)
