@@ -36,6 +36,7 @@ INSERT_ONE = """
     RETURNING date_part('epoch', created_at) {notification}
 """
 
+# The rows come as one JSON array for each column, which both sides handle faster than objects.
 INSERT_MANY = f"""
     WITH inserted AS (
         INSERT INTO jobs_job ({{columns}}, state, created_at, run_at)
@@ -48,7 +49,7 @@ INSERT_MANY = f"""
             END,
             statement_timestamp(),
             {{due_time}}
-        FROM json_to_recordset(%(rows)s::json) AS new ({{definitions}})
+        FROM (SELECT {{casts}} FROM ROWS FROM ({{arrays}}) AS given ({{given}})) AS new
         {{on_duplicate}}
     )
     SELECT
@@ -112,7 +113,8 @@ def insert(db: Connection, rows: list[NewRow]) -> Insertion:
         [(now, *_)] = db.query(_insert_one_sql(tuple(rows[0]), db.notifies), rows[0])
         return Insertion(now, {})
 
-    sql = _insert_many_sql(COLUMNS_THAT_DELAY.union(*rows))
+    given = frozenset().union(*rows)
+    sql = _insert_many_sql(given)
     notifications = dumps(_notifications(rows) if db.notifies else [])
     unique_rows = [row for row in rows if "unique_key" in row]
     if unique_rows:
@@ -122,8 +124,8 @@ def insert(db: Connection, rows: list[NewRow]) -> Insertion:
     chunks = list(_chunks(rows))
     with db.atomic() if len(chunks) > 1 else nullcontext():
         for chunk in chunks:
-            params = {"rows": dumps(chunk), "notifications": notifications}
-            [(now, found, _)] = db.query(sql, params)
+            arrays = {column: dumps([row.get(column) for row in chunk]) for column in given}
+            [(now, found, _)] = db.query(sql, arrays | {"notifications": notifications})
             jobs_by_key |= {key: ExistingJob._make(job) for key, job in (found or {}).items()}
     return Insertion(now, jobs_by_key)
 
@@ -169,7 +171,8 @@ def _insert_one_sql(columns: tuple[str, ...], notifies: bool) -> str:
 
 @cache
 def _insert_many_sql(column_set: frozenset[str]) -> str:
-    columns, has_unique = sorted(column_set - {"debounce"}), "unique_key" in column_set
+    given, has_unique = sorted(column_set), "unique_key" in column_set
+    columns = [column for column in given if column != "debounce"]
     changes = _changes_to_existing_job(column_set)
     return INSERT_MANY.format(
         columns=", ".join(columns),
@@ -177,7 +180,12 @@ def _insert_many_sql(column_set: frozenset[str]) -> str:
             _or_default(column, _value_sql(column, column, DUE_TIME)) for column in columns
         ),
         due_time=DEBOUNCED_DUE_TIME if "debounce" in column_set else DUE_TIME,
-        definitions=", ".join(f"{column} {_type_in_json(column)}" for column in sorted(column_set)),
+        given=", ".join(given),
+        arrays=", ".join(f"json_array_elements_text(%({column})s::json)" for column in given),
+        casts=", ".join(
+            f"{column if column in column_set else 'NULL'}::{_type_in_json(column)} AS {column}"
+            for column in sorted(column_set | COLUMNS_THAT_DELAY)
+        ),
         on_duplicate=ON_DUPLICATE.format(changes=changes) if has_unique else "",
         jobs_by_key=JOBS_BY_KEY if has_unique else "NULL",
     )
