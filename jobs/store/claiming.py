@@ -186,11 +186,15 @@ def finish_and_claim(
         write, params["outcomes"] = WRITE_COMPLETIONS, dumps(outcomes)
     else:
         write, params["outcomes"] = WRITE_OUTCOMES, finishing.encode_outcomes(outcomes)
-    if in_turn := slots > 0 and (turns.are_needed or obstacles.are_any):
+    # A statement that is only sent for its outcomes will probably find no job, so it looks cheaply.
+    expects_keys = turns.are_needed and not (outcomes and turns.queues_were_empty)
+    if in_turn := slots > 0 and (expects_keys or obstacles.are_any):
         params.update(obstacles.params(), last_lanes=turns.as_json())
 
     written, rows, candidates = db.query(_claim_sql(write, in_turn=in_turn), params)[0][0]
     claimed, candidates = [JobRow._make(row) for row in rows or ()], candidates or []
+    if slots:
+        turns.queues_were_empty = not candidates
     if not in_turn:
         turns.are_needed |= not all(candidates)
         has_emptied_queues = len(claimed) == len(candidates) < slots

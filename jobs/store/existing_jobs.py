@@ -9,7 +9,7 @@ from typing import NamedTuple
 from jobs.store.connection import Connection
 from jobs.store.expiry import IS_NOT_EXPIRED
 from jobs.store.limits.holds import HELD_UNTIL
-from jobs.store.limits.next_jobs import LANE_IN_KEY, WAITS_FOR_ROOM
+from jobs.store.limits.next_jobs import IS_OF_KEY, LANE_IN_KEY
 from jobs.store.limits.room import count_starts, is_job_of_key_in
 from jobs.store.task_pauses import PAUSED_PATHS
 from jobs.store.turns import LANE, WAITS_FOR_TURN, first_of_lane
@@ -57,9 +57,8 @@ def _is_behind_first_of_lane(jobs: str, lane: str, name: str) -> str:
 
 
 _WAITS_IN_ITS_LANE = _is_behind_first_of_lane(WAITS_FOR_TURN, LANE, _EXISTING_LANE)
-_IS_OF_ITS_KEY = f"limit_key = existing.limit_key AND {WAITS_FOR_ROOM}"
 _WAITS_IN_ITS_KEY = _is_behind_first_of_lane(
-    _IS_OF_ITS_KEY, LANE_IN_KEY, "coalesce(existing.fair_key, '')"
+    IS_OF_KEY, LANE_IN_KEY, "coalesce(existing.fair_key, '')"
 )
 
 # A running job has its place by right if it was ahead, or started before the existing job was due,
@@ -108,7 +107,7 @@ HELD_BACK = f"""
             AND NOT {_WAITS_IN_ITS_KEY}
             AND (
                 SELECT priority > existing.priority FROM jobs_job
-                WHERE {_IS_OF_ITS_KEY} AND queue = existing.queue AND {_IS_ANOTHER}
+                WHERE {IS_OF_KEY} AND queue = existing.queue AND {_IS_ANOTHER}
                 ORDER BY priority DESC LIMIT 1
             ) IS NOT TRUE
         ))

@@ -181,6 +181,7 @@ class Turns:
 
     def __init__(self) -> None:
         self.are_needed = False
+        self.queues_were_empty = False  # At the last claim.
         # The lane that last had a turn, and whether a job without a key has had one since.
         self._places: dict[str, tuple[str, bool]] = {}
 

@@ -14,6 +14,7 @@ from jobs.store.connection import CallerConnection
 from jobs.testing import run_jobs
 from jobs.worker.leader.cleaner import Cleaner
 from tests.faults.looking import connections_named
+from jobs.worker.leader.passes import PASSES
 from tests.project import tasks
 from tests.support.workers import LEADS
 
@@ -38,7 +39,8 @@ def test_one_of_three_leads_and_the_lead_passes_on_after_an_exit_or_a_kill(worke
     second.kill()
     Worker.objects.filter(pid=second.pid).update(expires_at=timezone.now())
     third.wait_for(LEADS)
-    workers.wait_until(lambda: Pass.objects.filter(worker__contains=f":{third.pid}:").count() == 6)
+    its_passes = Pass.objects.filter(worker__contains=f":{third.pid}:")
+    workers.wait_until(lambda: its_passes.count() == len(PASSES))
 
 
 def test_a_draining_leader_passes_the_lead_on_at_once(workers):

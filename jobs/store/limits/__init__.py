@@ -16,6 +16,7 @@ they are moved to `waiting`, and come back to `available` as room is made. That 
 *rebalancing* the key.
 
     admission   the transaction that locks keys, claims their jobs and rebalances them
+    writes      its statements that change jobs
     room        a key's numbers and room
     next_jobs   which of a key's jobs are next
     holds       stopping a key for a while

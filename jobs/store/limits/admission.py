@@ -1,20 +1,16 @@
 """The transaction in which a worker locks limit keys, claims their jobs and rebalances them."""
 
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 from jobs.store import notify
-from jobs.store.claiming import MARK_RUNNING, WORKER_IS_LIVE, ClaimRequest
-from jobs.store.connection import BATCH, IS_NOT_BAD, Connection
-from jobs.store.limits.next_jobs import next_jobs_in_each_queue
-from jobs.store.limits.room import KeyState, is_job_of_key_in, read_keys
+from jobs.store.claiming import ClaimRequest
+from jobs.store.connection import BATCH, Connection
+from jobs.store.limits import writes
+from jobs.store.limits.room import KeyState, read_keys
 from jobs.store.payload import dumps
-from jobs.store.rows import JOB_ROW, JobRow
-
-# A task's code begins a moment after its claim, and that moment varies. A start counts for this
-# much longer than the rate's span, so that the limit also holds by the tasks' own clocks.
-START_MARGIN = "interval '50 milliseconds'"
+from jobs.store.rows import JobRow
 
 KEYS_AT_ONCE = 200
 MOST_RETURNED_AT_ONCE = 100  # Of one key's jobs in one queue, from `waiting` to `available`.
@@ -23,108 +19,6 @@ MOST_RETURNED_AT_ONCE = 100  # Of one key's jobs in one queue, from `waiting` to
 LOCK_KEYS = """
     SELECT name FROM unnest(%(keys)s::text[]) AS name
     WHERE pg_try_advisory_xact_lock(hashtextextended('jobs limit ' || name, 0))
-"""
-
-_SKIP_BUSY_JOBS = "FOR NO KEY UPDATE SKIP LOCKED"
-_GIVEN_KEYS = """
-    json_to_recordset(%(keys)s::json)
-        AS key (name text, wanted int, rate_seconds int, last_lanes jsonb)
-"""
-_IS_OPEN_QUEUE = """
-    (queue = ANY(%(queues)s::text[])) IS NOT FALSE
-    AND (SELECT true FROM jobs_pause WHERE queue = front.queue) IS NULL
-"""
-
-
-def _claim_sql(locking: str) -> str:
-    return f"""
-        -- Each key's next jobs that this worker can take. They need not be the jobs that won the
-        -- slots in the queue, since the job whose turn it is may be `waiting`.
-        WITH next_job AS MATERIALIZED (
-            SELECT key.name, key.rate_seconds, best.*, row_number() OVER () AS turn
-            FROM {_GIVEN_KEYS}, LATERAL (
-                SELECT id, suspect, ring, lane FROM (
-                    SELECT *, max(priority) OVER () AS highest_priority,
-                        -- Between queues, age decides. No job counts as older than one before it.
-                        max(run_at) OVER (PARTITION BY ring ORDER BY place) AS age
-                    FROM (
-                        {next_jobs_in_each_queue(locking=locking, is_open_queue=_IS_OPEN_QUEUE)}
-                    ) AS offered
-                ) AS ranked
-                WHERE priority = highest_priority ORDER BY age, place, id LIMIT key.wanted
-            ) AS best
-            WHERE {WORKER_IS_LIVE}
-        ),
-        -- We try to lock each one: `our_id` is the job's id if that worked, and NULL if it is busy.
-        allowed AS MATERIALIZED (
-            SELECT *, (
-                SELECT id FROM jobs_job
-                WHERE id = next_job.id AND claim IS NULL AND finished_at IS NULL
-                    AND limit_key = (SELECT next_job.name) AND NOT (SELECT paused)
-                    AND state IN ((SELECT 'available'), (SELECT 'waiting'))
-                {_SKIP_BUSY_JOBS}
-            ) AS our_id
-            FROM next_job
-        ),
-        -- They are claimed, but no more suspects among them than the worker can isolate.
-        claimed AS (
-            {MARK_RUNNING}
-            FROM allowed WHERE job.id = ANY(ARRAY[allowed.our_id]) AND (
-                NOT allowed.suspect OR allowed.our_id = ANY(ARRAY(
-                    SELECT our_id FROM allowed WHERE suspect AND our_id IS NOT NULL
-                    LIMIT %(suspect_slots)s
-                ))
-            )
-            RETURNING name, allowed.rate_seconds, turn, ring, lane, {JOB_ROW} AS job_row
-        ),
-        -- A start under a rate is recorded, with the time at which it stops counting.
-        counted AS (
-            INSERT INTO jobs_start (limit_key, expires_at)
-            SELECT name, statement_timestamp() + rate_seconds * interval '1 second' + {START_MARGIN}
-            FROM claimed WHERE rate_seconds IS NOT NULL
-        )
-        SELECT
-            (SELECT json_agg(json_build_array(job_row, ring, lane) ORDER BY turn) FROM claimed),
-            (SELECT json_object_agg(id, name) FROM allowed WHERE our_id IS NULL)
-    """
-
-
-# In the first, a busy job keeps its place. In the second, it loses it to the next.
-CLAIM_IN_ORDER = _claim_sql("")
-CLAIM_PAST_BUSY_JOBS = _claim_sql(_SKIP_BUSY_JOBS)
-
-RECORD_TURNS = f"""
-    UPDATE jobs_limitkey SET last_lanes = key.last_lanes
-    FROM {_GIVEN_KEYS} WHERE limit_key = ANY(ARRAY[key.name])
-"""
-
-MOVE_TO_WAITING = f"""
-    WITH moved AS (
-        UPDATE jobs_job SET state = 'waiting' WHERE id = ANY(ARRAY(
-            SELECT id FROM unnest(%(keys)s::text[]) AS key (name), LATERAL (
-                SELECT id FROM jobs_job WHERE {is_job_of_key_in("available")} AND {IS_NOT_BAD}
-                LIMIT {BATCH} {_SKIP_BUSY_JOBS}
-            ) AS over_limit
-            LIMIT {BATCH}
-        ))
-        RETURNING id
-    )
-    SELECT count(*) FROM moved
-"""
-
-# If a key has room for 3, its next 3 jobs should be available. That goes for each of its queues,
-# because we cannot know which of them will be served, or resumed. The room itself goes to whichever
-# jobs are claimed first.
-MOVE_TO_AVAILABLE = f"""
-    WITH next_job AS MATERIALIZED (
-        SELECT offered.* FROM {_GIVEN_KEYS},
-            LATERAL ({next_jobs_in_each_queue(locking=_SKIP_BUSY_JOBS)}) AS offered
-    ),
-    moved AS (
-        UPDATE jobs_job SET state = 'available'
-        WHERE id = ANY(ARRAY(SELECT id FROM next_job WHERE state = 'waiting'))
-    )
-    SELECT count(*) FILTER (WHERE state = 'waiting'), bool_or(suspect) FROM next_job
 """
 
 
@@ -159,11 +53,10 @@ def claim_and_rebalance(
         claimed: list[JobRow] = []
         busy_jobs: dict[str, str] = {}
         if request:
-            claimed, busy_jobs = keys.claim(CLAIM_IN_ORDER, slots_by_key, request)
+            claimed, busy_jobs = keys.claim(slots_by_key, request, passes_busy_jobs=False)
             unused_slots = Counter(key for id, key in busy_jobs.items() if id in long_busy_jobs)
-            suspects = sum(job.suspect for job in claimed)
-            request = request._replace(suspect_slots=request.suspect_slots - suspects)
-            claimed += keys.claim(CLAIM_PAST_BUSY_JOBS, unused_slots, request)[0]
+            if unused_slots:
+                claimed += keys.claim(unused_slots, request, passes_busy_jobs=True)[0]
         to_waiting, crowded_keys = keys.move_to_waiting()
         to_available = keys.move_to_available()
     return LimitResult(claimed, busy_keys, set(busy_jobs), crowded_keys, to_waiting + to_available)
@@ -185,58 +78,76 @@ class _LockedKeys:
     def __init__(self, db: Connection, keys: Sequence[KeyState], bad_jobs: Collection[str]) -> None:
         self._db, self._bad_jobs = db, list(bad_jobs)
         self._keys = {key.name: key for key in keys}
+        self._claimed_suspects = 0
 
     def claim(
-        self, statement: str, slots_by_key: Mapping[str, int], request: ClaimRequest
+        self, slots_by_key: Mapping[str, int], request: ClaimRequest, *, passes_busy_jobs: bool
     ) -> tuple[list[JobRow], dict[str, str]]:
         """Return the jobs that were claimed, and by id the keys of those that were busy."""
-        wanted = {
-            key.name: most
-            for key in self._keys.values()
-            if (most := min(key.room, slots_by_key.get(key.name, 0))) > 0
-        }
-        if not wanted:
-            return [], {}
-        [(rows, busy_jobs)] = self._db.query(statement, self._params(wanted) | request.params())
-        claimed, with_new_turns = [], set()
-        for row, ring, lane in rows or ():
-            claimed.append(job := JobRow._make(row))
-            key = self._keys[str(job.limit_key)]
-            if lane != (last_lanes := key.last_lanes or {}).get(ring, ""):
-                key = key._replace(last_lanes=last_lanes | {ring: lane})
-                with_new_turns.add(key.name)
-            self._keys[key.name] = key._replace(room=key.room - 1)
-        if with_new_turns:
-            self._db.query(RECORD_TURNS, self._params(dict.fromkeys(with_new_turns, 0)))
-        return claimed, busy_jobs or {}
+        claimed: list[JobRow] = []
+        busy_jobs: dict[str, str] = {}
+        for in_one_lane, params in self._as_far_as_room(slots_by_key):
+            statement = writes.claim(in_one_lane=in_one_lane, passes_busy_jobs=passes_busy_jobs)
+            suspect_slots = request.suspect_slots - self._claimed_suspects
+            params |= request._replace(suspect_slots=suspect_slots).params()
+            [(rows, busy)] = self._db.query(statement, params)
+            claimed += self._on_claimed(rows or [])
+            busy_jobs |= busy or {}
+        return claimed, busy_jobs
 
     def move_to_waiting(self) -> tuple[int, set[str]]:
         """Move a batch of the full keys' jobs. Return how many, and the keys that may have more."""
         full = [key.name for key in self._keys.values() if key.room <= 0 and key.has_available_jobs]
         if not full:
             return 0, set()
-        [(moved,)] = self._db.query(MOVE_TO_WAITING, {"keys": full, "bad_jobs": self._bad_jobs})
+        [(moved,)] = self._db.query(
+            writes.MOVE_TO_WAITING, {"keys": full, "bad_jobs": self._bad_jobs}
+        )
         # No job's finish will free a job that waits for a rate, so the leader must set a timer.
         if moved and any(self._keys[name].rate_seconds for name in full):
             notify.something_changed(self._db)
         return moved, set(full if moved == BATCH else ())
 
     def move_to_available(self) -> int:
-        wanted = {
-            key.name: min(key.room, MOST_RETURNED_AT_ONCE)
-            for key in self._keys.values()
-            if key.room > 0 and key.has_waiting_jobs
-        }
-        if not wanted:
-            return 0
-        params = self._params(wanted)
-        [(moved, has_suspect)] = self._db.query(MOVE_TO_AVAILABLE, params | {"suspect_slots": 1})
-        if has_suspect:  # It may have to wait for a process, so the jobs behind it are offered too.
-            moved += self._db.query(MOVE_TO_AVAILABLE, params | {"suspect_slots": 0})[0][0]
-        if moved:
+        waiting = [key.name for key in self._keys.values() if key.has_waiting_jobs]
+        total = 0
+        for in_one_lane, params in self._as_far_as_room(
+            dict.fromkeys(waiting, MOST_RETURNED_AT_ONCE)
+        ):
+            statement = writes.move_to_available(in_one_lane=in_one_lane)
+            [(moved, has_suspect)] = self._db.query(statement, params | {"suspect_slots": 1})
+            if (
+                has_suspect
+            ):  # It may have to wait for a process, so those behind it are offered too.
+                moved += self._db.query(statement, params | {"suspect_slots": 0})[0][0]
+            total += moved
+        if total:
             notify.something_changed(self._db)
-        return int(moved)
+        return total
 
-    def _params(self, wanted: Mapping[str, int]) -> dict[str, object]:
-        keys = [self._keys[name]._asdict() | {"wanted": most} for name, most in wanted.items()]
-        return {"keys": dumps(keys), "bad_jobs": self._bad_jobs}
+    def _as_far_as_room(
+        self, wanted: Mapping[str, int]
+    ) -> Iterator[tuple[bool, dict[str, object]]]:
+        """Yield a statement's parameters for the keys that have one lane, and for the others."""
+        groups: dict[bool, list[dict[str, object]]] = {}
+        for key in self._keys.values():
+            if (most := min(key.room, wanted.get(key.name, 0))) > 0:
+                given = key._asdict() | {"wanted": most}
+                groups.setdefault(key.only_queue is not None, []).append(given)
+        for in_one_lane, keys in groups.items():
+            yield in_one_lane, {"keys": dumps(keys), "bad_jobs": self._bad_jobs}
+
+    def _on_claimed(self, rows: list[tuple[list[Any], str, str]]) -> list[JobRow]:
+        """Take each job with its ring and lane. It has used room, and has had its lane's turn."""
+        claimed, with_new_turns = [], {}
+        for row, ring, lane in rows:
+            claimed.append(job := JobRow._make(row))
+            self._claimed_suspects += job.suspect
+            key = self._keys[str(job.limit_key)]
+            if lane != (last_lanes := key.last_lanes or {}).get(ring, ""):
+                key = key._replace(last_lanes=last_lanes | {ring: lane})
+                with_new_turns[key.name] = key._asdict()
+            self._keys[key.name] = key._replace(room=key.room - 1)
+        if with_new_turns:
+            self._db.query(writes.RECORD_TURNS, {"keys": dumps(list(with_new_turns.values()))})
+        return claimed

@@ -3,6 +3,8 @@
 A key's jobs are read queue by queue, so those in a paused queue cost one lookup however many they
 are. Within a queue and a priority, their fair keys take turns at the limit's room. The key's row
 remembers whose turn it was, so these turns are even over all workers.
+
+Most keys have all their jobs in one lane. Those are simply read in order, which costs half as much.
 """
 
 from jobs.store.claiming import MAY_START
@@ -16,24 +18,51 @@ WAITS_FOR_ROOM = f"""
 """
 LANE_IN_KEY = "coalesce(fair_key, '')"
 
+IS_OF_KEY = f"limit_key = key.name AND {WAITS_FOR_ROOM}"
+_CAN_START = f"{MAY_START} AND {IS_NOT_BAD}"
+
+
+def next_jobs_in_only_lane(*, locking: str, is_open_queue: str = "true") -> str:
+    """Return the SQL for up to `key.wanted` jobs from `key.only_queue`."""
+    return f"""
+        SELECT offered.* FROM (
+            SELECT * FROM (SELECT key.only_queue AS queue) AS front WHERE {is_open_queue} OFFSET 0
+        ) AS front, LATERAL (
+            SELECT id, state, suspect, {ring_name("priority", "queue")} AS ring,
+                {LANE_IN_KEY} AS lane
+            FROM jobs_job WHERE {IS_OF_KEY} AND queue = front.queue AND {_CAN_START}
+            ORDER BY priority DESC, {LANE_IN_KEY}, run_at, id LIMIT key.wanted {locking}
+        ) AS offered
+    """
+
+
+def best_next_jobs(*, locking: str, is_open_queue: str) -> str:
+    """Return the SQL for the `key.wanted` jobs that come first over all of its queues."""
+    offered = next_jobs_in_each_queue(locking=locking, is_open_queue=is_open_queue)
+    return f"""
+        SELECT * FROM (
+            SELECT *, max(priority) OVER () AS highest_priority,
+                -- Between queues, age decides. No job counts as older than one before it.
+                max(run_at) OVER (PARTITION BY ring ORDER BY place) AS age
+            FROM ({offered}) AS offered
+        ) AS ranked
+        WHERE priority = highest_priority ORDER BY age, place, id LIMIT key.wanted
+    """
+
 
 def next_jobs_in_each_queue(*, locking: str, is_open_queue: str = "true") -> str:
     """Return the SQL for up to `key.wanted` jobs from each queue, at its highest priority.
 
     `key` also has a `name` and its `last_lanes`.
     """
-    of_key, can_start = (
-        f"limit_key = key.name AND {WAITS_FOR_ROOM}",
-        f"{MAY_START} AND {IS_NOT_BAD}",
-    )
     ring = ring_name("front.priority", "front.queue")
     in_turn = jobs_in_turn(
         "id, state, suspect, run_at",
-        ring=f"{of_key} AND queue = front.queue AND priority = front.priority",
+        ring=f"{IS_OF_KEY} AND queue = front.queue AND priority = front.priority",
         lane=LANE_IN_KEY,
         after=f"key.last_lanes ->> {ring}",
         most="key.wanted",
-        can_start=can_start,
+        can_start=_CAN_START,
         locking=locking,
     )
     return f"""
@@ -43,7 +72,7 @@ def next_jobs_in_each_queue(*, locking: str, is_open_queue: str = "true") -> str
             UNION ALL
             SELECT next.* FROM front, LATERAL (
                 SELECT queue, priority FROM jobs_job
-                WHERE {of_key} AND queue > front.queue AND {can_start}
+                WHERE {IS_OF_KEY} AND queue > front.queue AND {_CAN_START}
                 ORDER BY queue, priority DESC LIMIT 1
             ) AS next
         )

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from jobs.conf.values import LARGEST_COUNT
 from jobs.store.connection import Connection
 from jobs.store.limits.holds import HELD_UNTIL
+from jobs.store.limits.next_jobs import IS_OF_KEY, LANE_IN_KEY
 
 # How long after a key's row is made, or found to be in use, the cleaner looks at it.
 REVIEW_AFTER = "interval '1 hour'"
@@ -51,30 +52,54 @@ def _has_job_in(state: str) -> str:
     ) IS NOT NULL"""
 
 
+_NUMBERS = "max_running, rate_count, rate_seconds, created_at"
+
+# If the key's first and last job in the index are in one lane, then so are all the others.
+_LAST_JOB = f"""
+    SELECT queue, {_NUMBERS}, (queue, priority, {LANE_IN_KEY}) = (
+        SELECT queue, priority, {LANE_IN_KEY} FROM jobs_job WHERE {IS_OF_KEY}
+        ORDER BY queue, priority DESC, {LANE_IN_KEY} LIMIT 1
+    ) AS is_in_only_lane
+    FROM jobs_job WHERE {IS_OF_KEY}
+    ORDER BY queue DESC, priority, {LANE_IN_KEY} DESC, run_at DESC, id DESC LIMIT 1
+"""
+
+_LAST_OF_EACH_PRIORITY = f"""
+    WITH RECURSIVE hop (priority, {_NUMBERS}) AS (
+        SELECT (-32768)::smallint, 0, 0, 0, NULL::timestamptz
+        UNION ALL
+        SELECT next.* FROM hop, LATERAL (
+            SELECT priority, {_NUMBERS} FROM jobs_job
+            WHERE limit_key = key.name AND NOT blocked AND state IN ('available', 'waiting')
+                AND priority > hop.priority
+            ORDER BY priority, run_at DESC, id DESC LIMIT 1
+        ) AS next
+    )
+    SELECT {_NUMBERS} FROM hop
+"""
+
 READ_KEYS = f"""
     WITH found AS MATERIALIZED (
         SELECT
             key.name, numbers.*, stored.last_lanes, span.longer_by,
+            CASE WHEN last.is_in_only_lane THEN last.queue END AS only_queue,
             {room_sql(count_starts("span.longer_by"))} AS room
         FROM unnest(%(keys)s::text[]) AS key (name)
         LEFT JOIN LATERAL (
             SELECT * FROM jobs_limitkey WHERE limit_key = key.name OFFSET 0
-        ) AS stored ON true,
+        ) AS stored ON true
+        LEFT JOIN LATERAL ({_LAST_JOB}) AS last ON true,
         -- The stored numbers compete with those of the key's last job of each priority.
         LATERAL (
-            WITH RECURSIVE seen (priority, max_running, rate_count, rate_seconds, numbers_from) AS (
-                SELECT (-32768)::smallint, stored.max_running, stored.rate_count,
-                    stored.rate_seconds, stored.numbers_from
+            SELECT *, numbers_from IS DISTINCT FROM stored.numbers_from AS are_new FROM (
+                SELECT 1, stored.max_running, stored.rate_count, stored.rate_seconds,
+                    stored.numbers_from
                 UNION ALL
-                SELECT last.* FROM seen, LATERAL (
-                    SELECT priority, max_running, rate_count, rate_seconds, created_at FROM jobs_job
-                    WHERE limit_key = key.name AND NOT blocked AND state IN ('available', 'waiting')
-                        AND priority > seen.priority
-                    ORDER BY priority, run_at DESC, id DESC LIMIT 1
-                ) AS last
-            )
-            SELECT *, numbers_from IS DISTINCT FROM stored.numbers_from AS are_new
-            FROM seen WHERE numbers_from IS NOT NULL ORDER BY numbers_from DESC, priority LIMIT 1
+                SELECT 2, last.max_running, last.rate_count, last.rate_seconds, last.created_at
+                UNION ALL
+                SELECT 3, * FROM ({_LAST_OF_EACH_PRIORITY}) AS each WHERE NOT last.is_in_only_lane
+            ) AS seen (source, max_running, rate_count, rate_seconds, numbers_from)
+            WHERE numbers_from IS NOT NULL ORDER BY numbers_from DESC, source LIMIT 1
         ) AS numbers,
         LATERAL (
             SELECT coalesce(numbers.rate_seconds - stored.rate_seconds, 0) * interval '1 second'
@@ -93,8 +118,8 @@ READ_KEYS = f"""
             rate_seconds = excluded.rate_seconds, numbers_from = excluded.numbers_from
     )
     SELECT json_agg(json_build_array(
-        name, room, rate_seconds, last_lanes, {_has_job_in("available")}, {_has_job_in("waiting")},
-        date_part('epoch', longer_by)
+        name, room, rate_seconds, last_lanes, only_queue,
+        {_has_job_in("available")}, {_has_job_in("waiting")}, date_part('epoch', longer_by)
     ))
     FROM found AS key
 """
@@ -115,6 +140,7 @@ class KeyState(NamedTuple):
     room: int
     rate_seconds: int | None
     last_lanes: dict[str, str] | None
+    only_queue: str | None  # It is set if all of the key's jobs are in one lane.
     has_available_jobs: bool
     has_waiting_jobs: bool
     span_longer_by: float  # It is 0 unless the key has just got a rate with another span.
