@@ -13,8 +13,6 @@ from jobs.store.connection import Connection
 from jobs.store.payload import dumps
 from jobs.store.schedules import ITS_UNFINISHED_JOB, ScheduleRow, utc
 
-SCHEDULES_AT_ONCE = 500
-
 
 class StoredCall(NamedTuple):
     """What a schedule enqueues. Every field is a column."""
@@ -74,8 +72,7 @@ _NEXT_AT_WHEN_REPLACED = f"""
     END
 """
 
-# The leader is asked to look at a replaced row at once, and then
-# works out by itself when to look again.
+# The leader looks at a replaced row at once, and then works out when to look again.
 SAVE = f"""
     INSERT INTO jobs_storedschedule AS old (name, {", ".join(_GIVEN)}, next_at, check_at)
     VALUES (%(name)s, {", ".join(f"%({name})s" for name in _GIVEN)}, %(next_at)s, %(next_at)s)
@@ -91,7 +88,7 @@ SAVE = f"""
 DUE_NAMES = f"""
     SELECT ARRAY(
         SELECT name FROM jobs_storedschedule WHERE check_at <= statement_timestamp()
-        ORDER BY check_at LIMIT {SCHEDULES_AT_ONCE} FOR UPDATE SKIP LOCKED
+        ORDER BY check_at LIMIT %(most)s FOR UPDATE SKIP LOCKED
     ), {SECONDS_UNTIL_NEXT_CHECK}
 """
 
@@ -171,9 +168,9 @@ def _change(db: Connection, name: str, changes: str, params: dict[str, object]) 
     return bool(db.query(sql, {"name": name, **params}))
 
 
-def due_names(db: Connection) -> tuple[list[str], float | None]:
+def due_names(db: Connection, most: int) -> tuple[list[str], float | None]:
     """Return a batch of the schedules to look at, and the seconds until the first one's time."""
-    [(names, seconds)] = db.query(DUE_NAMES)
+    [(names, seconds)] = db.query(DUE_NAMES, {"most": most})
     return names, seconds
 
 

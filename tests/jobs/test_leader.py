@@ -13,8 +13,8 @@ from jobs.models import Attempt, Dependency, Job, Minute, Pass, Submission, Work
 from jobs.store.connection import CallerConnection
 from jobs.testing import run_jobs
 from jobs.worker.leader.cleaner import Cleaner
-from tests.faults.looking import connections_named
 from jobs.worker.leader.passes import PASSES
+from tests.faults.looking import connections_named
 from tests.project import tasks
 from tests.support.workers import LEADS
 

@@ -60,7 +60,7 @@ def one_of_everything(me):
     sweeps.keys_with_unused_room(db, "")
     sweeps.review_keys(db)
     task_pauses.jobs_to_resume(db, [])
-    stored_schedules.due_names(db)
+    stored_schedules.due_names(db, 10)
     promote.promote(db, promote.due_jobs(db, []))
     for ids in prune.old_jobs(db, Options()):
         prune.delete_old_jobs(db, Options(), ids)

@@ -1,5 +1,6 @@
 """`schedule` and `unschedule`."""
 
+import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
@@ -242,3 +243,16 @@ def test_a_limits_numbers_are_asked_at_the_tick_and_leave_no_connection_open(tra
     with ThreadPoolExecutor() as thread:
         assert thread.submit(as_the_leaders_thread).result() == (1, None)
     assert Job.objects.get().max_running == 6
+
+
+@jobs.task(fair_key=lambda name: time.sleep(0.05))
+def slow_to_enqueue(name):
+    pass
+
+
+def test_slow_key_functions_do_not_outlast_the_transaction(transactional_db):
+    for number in range(60):
+        hourly(f"n{number}", tasks.echo)
+    StoredSchedule.objects.update(task=slow_to_enqueue.module_path)
+    with closing(WorkerConnection(statement_timeout=2)) as db:
+        assert lead(db=db) == 60

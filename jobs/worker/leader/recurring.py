@@ -17,9 +17,6 @@ from jobs.store.schedules import ScheduleRow
 from jobs.worker.leader import ticks
 from jobs.worker.leader.base import Batches, MaintenancePass, PollNews
 
-# After changing a schedule, the pass runs again this soon, to read when it is next due.
-CHANGED_DELAY = 0.05
-
 
 class Recurring(MaintenancePass):
     """Enqueues a job for each recurring task whose tick has come. `ticks` has the rules."""
@@ -58,7 +55,7 @@ class Recurring(MaintenancePass):
                 failure = error
             else:
                 needed_in = min(
-                    needed_in, ticks.OVERDUE_DELAY if changed is None else CHANGED_DELAY
+                    needed_in, ticks.OVERDUE_DELAY if changed is None else ticks.CHANGED_DELAY
                 )
                 yield changed or 0
         if failure:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import time
 from collections.abc import Iterator
 from datetime import datetime
 from functools import lru_cache
@@ -27,6 +28,11 @@ logger = logging.getLogger("jobs.worker")
 
 RETRY_BROKEN_AFTER = 30.0
 
+LARGEST_BATCH = 500
+# The tasks' key functions run while a batch's transaction is open, and the server ends one that
+# stays idle for some seconds. So the batches grow only for as long as they are this quick.
+QUICK_BATCH = 0.5
+
 
 class StoredSchedules(MaintenancePass):
     """Enqueues a job for each stored schedule whose tick has come. `ticks` has the rules.
@@ -46,12 +52,18 @@ class StoredSchedules(MaintenancePass):
         return news.poll.next_stored_schedule_in
 
     def run(self) -> Batches:
+        batch_size = 1
         while True:
-            names, next_in = stored_schedules.due_names(self.db)
+            names, next_in = stored_schedules.due_names(self.db, batch_size)
             if not names:
                 # If one is due all the same, someone else has it locked.
                 return next_in if next_in is None or next_in > 0 else ticks.OVERDUE_DELAY
+            began_at = time.monotonic()
             yield from self._advance_or_blame(names)
+            if len(names) < batch_size:
+                return ticks.CHANGED_DELAY
+            if time.monotonic() - began_at < QUICK_BATCH:
+                batch_size = min(2 * batch_size, LARGEST_BATCH)
 
     def _advance_or_blame(self, names: list[str]) -> Iterator[int]:
         try:

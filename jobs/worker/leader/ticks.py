@@ -25,6 +25,8 @@ from jobs.store.schedules import ScheduleRow
 
 # While a tick waits for a lock, or for the previous job to end, the leader looks this often.
 OVERDUE_DELAY = 0.5
+# After changing a schedule, the pass runs again this soon, to read when it is next due.
+CHANGED_DELAY = 0.05
 
 
 def can_tick(row: ScheduleRow) -> bool:
