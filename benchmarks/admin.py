@@ -24,10 +24,12 @@ LIST = "/admin/jobs/job/"
 
 # Job n of `jobs`, oldest first, over eight days. A tenth have failed: half of them in one old
 # outage, half scattered. The newest `backlog` are available. One task and one queue are rare.
+# With `keys`, that backlog waits instead: half of it under five limit keys, and half under the rest.
 FILL = """
     INSERT INTO jobs_job (
         id, task, queue, state, arguments, result, created_at, run_at, started_at, attempted_at,
-        finished_at, attempt, failures, worker, error_type, error_message, error_place, blocked
+        finished_at, attempt, failures, worker, error_type, error_message, error_place, blocked,
+        paused, fair_key, limit_key, limit_label, max_running, rate_count, rate_seconds
     )
     SELECT
         (lpad(to_hex((extract(epoch FROM at) * 1000)::bigint), 12, '0') || '7'
@@ -37,7 +39,7 @@ FILL = """
             ELSE 'shop.tasks.task_' || n %% 7 END,
         CASE WHEN n %% 100000 = 3 THEN 'yearly'
             ELSE (ARRAY['default', 'emails', 'images'])[n %% 3 + 1] END,
-        state,
+        CASE WHEN key IS NULL THEN state ELSE 'waiting' END,
         format('[[],{"user_id":%%s,"to":"user%%s@example.com","token":"%%s"}]', n, n, md5(n::text)),
         CASE WHEN state = 'completed' THEN 'null' END,
         at, at, ran, ran, CASE WHEN state IN ('completed', 'failed', 'cancelled') THEN at END,
@@ -47,7 +49,9 @@ FILL = """
         CASE WHEN failing THEN 'shop.errors.Error' || n %% 11 END,
         CASE WHEN failing THEN 'The server refused order ' || n || ': connection reset' END,
         CASE WHEN failing THEN 'shop.tasks:' || 100 + n %% 11 END,
-        state = 'waiting'
+        state = 'waiting', key IS NOT NULL AND n %% 7 = 6,
+        'tenant-' || key, md5(key::text), '["vendor","account-' || key || '"]',
+        key * 0 + 2, key * 0 + 1, key * 0 + 3600
     FROM generate_series(1, %(jobs)s) n,
     LATERAL (SELECT now() - (1 - n::float8 / %(jobs)s) * interval '8 days' AS at, CASE
         WHEN n BETWEEN %(jobs)s / 20 + 1 AND %(jobs)s / 10 OR n %% 19 = 0 THEN 'failed'
@@ -55,7 +59,9 @@ FILL = """
         WHEN n %% 193 = 0 THEN 'scheduled' WHEN n %% 97 = 0 THEN 'waiting'
         WHEN n > %(jobs)s - %(backlog)s THEN 'available' ELSE 'completed' END AS state) basics,
     LATERAL (SELECT state IN ('failed', 'retryable') AS failing,
-        CASE WHEN state IN ('completed', 'failed', 'retryable') THEN at END AS ran) more;
+        CASE WHEN state IN ('completed', 'failed', 'retryable') THEN at END AS ran,
+        CASE WHEN state <> 'available' OR %(keys)s = 0 THEN NULL
+            WHEN n %% 2 = 0 THEN n %% 5 ELSE n / 2 %% nullif(%(keys)s, 0) END AS key) more;
 
     INSERT INTO jobs_attempt (
         job_id, number, ending, worker, started_at, finished_at, error_type, error_message,
@@ -67,14 +73,41 @@ FILL = """
 
     INSERT INTO jobs_dependency (job_id, upstream_id, always)
     SELECT id, previous, false FROM (
-        SELECT id, state, lag(id) OVER (ORDER BY id) AS previous FROM jobs_job
-    ) pairs WHERE state = 'waiting';
+        SELECT id, blocked, lag(id) OVER (ORDER BY id) AS previous FROM jobs_job
+    ) pairs WHERE blocked;
 
     INSERT INTO jobs_minute (minute, queue, started, completed, retried, failed, waited, backlog)
     SELECT date_trunc('minute', now()) - n * interval '1 minute', queue, 30, 27, 1, 2, 9, 100
     FROM generate_series(0, 8 * 24 * 60) n, unnest(ARRAY['default', 'emails', 'images']) queue;
 
     INSERT INTO jobs_total (queue) SELECT DISTINCT queue FROM jobs_job
+"""
+
+# Every key has used up its rate, and one in a hundred is held. There are as many stored schedules
+# as keys, of which a few are paused or broken.
+FILL_FOR_KEYS = """
+    INSERT INTO jobs_limitkey (
+        limit_key, max_running, rate_count, rate_seconds, numbers_from, review_at
+    )
+    SELECT md5(n::text), 2, 1, 3600, now(), now() FROM generate_series(0, %(keys)s - 1) n;
+
+    INSERT INTO jobs_start (limit_key, expires_at)
+    SELECT limit_key, now() + interval '1 hour' FROM jobs_limitkey;
+
+    INSERT INTO jobs_hold (limit_key, expires_at)
+    SELECT md5(n::text), now() + interval '2 hours' FROM generate_series(1, %(keys)s - 1, 100) n;
+
+    INSERT INTO jobs_taskpause (task, paths, paused_by, paused_at)
+    VALUES ('shop.tasks.task_6', '["shop.tasks.task_6"]', 'operator', now());
+
+    INSERT INTO jobs_storedschedule (
+        name, task, arguments, scope, cron, cron_timezone, next_at, last_at, job_id, paused_at,
+        error
+    )
+    SELECT 'report/' || md5(n::text), 'shop.tasks.task_' || n %% 7, arguments, '', '0 7 * * *',
+        'UTC', now() + interval '1 hour', now(), id, CASE WHEN n %% 5000 = 0 THEN now() END,
+        CASE WHEN n %% 1000 = 1 THEN 'KeyError: no such plan' END
+    FROM (SELECT *, row_number() OVER () AS n FROM jobs_job LIMIT %(keys)s) job
 """
 
 urlpatterns: list[Any] = []
@@ -103,12 +136,14 @@ def set_up(address: dict[str, Any]) -> None:
     call_command("migrate", verbosity=0)
 
 
-def fill(jobs: int, backlog: int) -> None:
+def fill(jobs: int, backlog: int, keys: int) -> None:
     from django.db import connection
 
     with connection.cursor() as cursor:
         cursor.execute("TRUNCATE jobs_job, jobs_attempt, jobs_dependency, jobs_minute, jobs_total")
-        cursor.execute(FILL, {"jobs": jobs, "backlog": backlog})
+        cursor.execute(FILL, {"jobs": jobs, "backlog": backlog, "keys": keys})
+        if keys:
+            cursor.execute(FILL_FOR_KEYS, {"keys": keys})
         cursor.execute("VACUUM ANALYZE")
         cursor.execute("CHECKPOINT")
 
@@ -121,6 +156,7 @@ def pages(jobs: int) -> Iterator[tuple[str, str | None]]:
     middle = Job.objects.order_by("id").values_list("id", flat=True)[jobs // 2]
     failed = Job.objects.filter(state="failed").latest("id").id
     yield from [("/admin/", None), ("/admin/jobs/", None), ("/admin/jobs/?range=week", None)]
+    yield from [(f"{LIST}limits/", None), (f"{LIST}backlogs/", None)]
     yield from [(f"{LIST}{failed}/change/", None), (LIST, "")]
     yield f"{LIST}?before={middle}", f"p={jobs // 100}"
     for query in [
@@ -144,7 +180,22 @@ def pages(jobs: int) -> Iterator[tuple[str, str | None]]:
     yield f"{LIST}?q=user_id=4711", None
 
 
-def measure(jobs: int) -> bool:
+def pages_for_keys() -> Iterator[tuple[str, str | None]]:
+    """The pages that limits, fair keys, a paused task and stored schedules add to, or slow down."""
+    from jobs.models import Job
+
+    urls = ["/admin/", "/admin/jobs/", f"{LIST}limits/", f"{LIST}backlogs/"]
+    for fair_key in ("tenant-1", "tenant-77"):  # One of the five large keys, and a small one.
+        job = Job.objects.filter(fair_key=fair_key, paused=False).latest("id").id
+        urls += [f"{LIST}{job}/change/"]
+        urls += [f"{LIST}?{name}={job}&backlog=on" for name in ("limit_of", "key_of")]
+    urls += [f"{LIST}?paused_task=shop.tasks.task_6"]
+    queries = ["", "after=report/8", "show=paused", "show=broken", "q=task_3", "q=abc", "q=nothing"]
+    urls += [f"{LIST}stored-schedules/?{query}" for query in queries]
+    return ((url, None) for url in urls)
+
+
+def measure(urls: Iterator[tuple[str, str | None]]) -> bool:
     from django.contrib.auth.models import Permission, User
     from django.test import Client
 
@@ -164,8 +215,8 @@ def measure(jobs: int) -> bool:
 
     within = True
     print(f"{'page':72} {'ms':>6} {'stock':>6} {'ratio':>6}")
-    for url, query in pages(jobs):
-        searching = "q=" in url
+    for url, query in urls:
+        searching = url.startswith(f"{LIST}?q=")
         seconds, html = fetch(url, 3 if searching else RUNS)
         line = f"{url:72} {seconds * 1000:6.0f}"
         if query is not None:
@@ -186,10 +237,14 @@ def main() -> int:
     within = True
     with Cluster() as cluster:
         set_up({"HOST": cluster.host, "PORT": cluster.port, "USER": cluster.user})
-        for shape, backlog in [("mostly completed", jobs // 50), ("mostly due", jobs * 9 // 10)]:
+        for shape, backlog, keys in [
+            ("mostly completed", jobs // 50, 0),
+            ("mostly due", jobs * 9 // 10, 0),
+            (f"mostly waiting under {jobs // 10:,} limit keys", jobs * 9 // 10, jobs // 10),
+        ]:
             print(f"\n{jobs:,} jobs, {shape}", flush=True)
-            fill(jobs, backlog)
-            within &= measure(jobs)
+            fill(jobs, backlog, keys)
+            within &= measure(pages_for_keys() if keys else pages(jobs))
             print(f"load average: {os.getloadavg()[0]:.1f} on {os.cpu_count()} cores")
     return 0 if within else 1
 

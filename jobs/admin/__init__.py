@@ -1,7 +1,8 @@
 """The queue's pages in Django's admin. Django imports this only when the admin is installed.
 
-`job_admin` has the routes and checks the permissions. The pages are `overview`, `job_list` and
-`job_detail`. `actions` handles their buttons, and `queries` finds the jobs to list or to act on.
+`job_admin` has the routes and checks the permissions. The pages are `overview`, `job_list`,
+`job_detail`, `key_pages` and `schedule_list`. `actions` handles their buttons, and `queries` finds
+the jobs to list or to act on.
 """
 
 from django.contrib import admin

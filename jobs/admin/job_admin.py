@@ -10,10 +10,18 @@ from django.urls import URLPattern, path, reverse_lazy
 from django.utils.translation import gettext as _
 
 from jobs.admin.actions.bulk import act_on_many_jobs
-from jobs.admin.actions.single import act_on_job, act_on_queue, act_on_schedule
+from jobs.admin.actions.single import (
+    act_on_job,
+    act_on_queue,
+    act_on_schedule,
+    act_on_stored_schedule,
+    act_on_task,
+)
 from jobs.admin.job_detail import show_job
 from jobs.admin.job_list import list_jobs
+from jobs.admin.key_pages import list_backlogs, list_full_keys
 from jobs.admin.permissions import can_act, can_view
+from jobs.admin.schedule_list import list_stored_schedules
 from jobs.conf.requirements import missing_postgresql
 from jobs.models import Job
 from jobs.views.endpoint import View, without_atomic_requests
@@ -55,6 +63,11 @@ class JobAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
             path("bulk/", action(act_on_many_jobs), name="jobs_job_bulk"),
             path("queue/", action(act_on_queue), name="jobs_job_queue"),
             path("schedule/", action(act_on_schedule), name="jobs_job_schedule"),
+            path("task/", action(act_on_task), name="jobs_job_task"),
+            path("limits/", page(list_full_keys), name="jobs_job_limits"),
+            path("backlogs/", page(list_backlogs), name="jobs_job_backlogs"),
+            path("stored-schedules/", page(list_stored_schedules), name="jobs_job_stored_list"),
+            path("stored-schedule/", action(act_on_stored_schedule), name="jobs_job_stored_act"),
             path("<str:job_id>/act/", action(act_on_job), name="jobs_job_act"),
             # The admin's log links to an object by this route's name.
             path("<str:job_id>/change/", page(show_job), name="jobs_job_change"),

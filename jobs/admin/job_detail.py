@@ -10,9 +10,11 @@ from django.template.response import TemplateResponse
 from django.utils.translation import gettext as _
 
 from jobs.admin.presenters import JobPresenter, Viewer
+from jobs.admin.wait_reasons import find_wait_reason
 from jobs.definition import registry
-from jobs.models import Attempt, Dependency, Job, Pause, Worker
+from jobs.models import Attempt, Dependency, Job, Pause, TaskPause, Worker
 from jobs.reports.clock import database_now
+from jobs.reports.limits import read_usage
 from jobs.store.states import State
 
 MAX_RELATED_JOBS = 20  # Upstream jobs, and again dependent jobs. A link leads to the rest.
@@ -42,15 +44,21 @@ def show_job(request: HttpRequest, job_id: str) -> HttpResponse:
         (_("Expires"), job.expires_at if not job.finished_at and not job.blocked else None),
         (_("Finished"), job.finished_at),
     ]
+    task_pause = TaskPause.objects.filter(paths__contains=[job.task]).first()
+    pause = task_pause or Pause.objects.filter(queue=job.queue).first()
+    usage, now = read_usage(job), database_now()
     context = {
         "title": job.task,
-        "now": database_now(),
+        "now": now,
         "job": job,
         "presenter": presenter,
         "times": [(label, moment) for label, moment in times if moment],
         "masked": not viewer.sees_secrets,
         "unknown_task": registry.find(job.task) is None,
-        "pause": job.state == State.AVAILABLE and Pause.objects.filter(queue=job.queue).first(),
+        "task_is_paused": bool(task_pause),
+        "pause": pause,
+        "usage": usage,
+        "wait_reason": find_wait_reason(job, pause, usage, now),
         "worker": job.state == State.RUNNING and Worker.objects.filter(id=job.worker or "").first(),
         "upstream": _related_jobs(viewer, Dependency.objects.filter(job=job), "upstream_id"),
         "dependents": _related_jobs(viewer, Dependency.objects.filter(upstream=job), "job_id"),

@@ -22,7 +22,15 @@ SEARCH_SECONDS = 1.6  # This leaves time to render the page within its budget of
 SEARCH_COUNTS_UP_TO = 1000  # A search stops here, and the page says "At least 1,000 jobs".
 
 # Only links set these filters. They have no menu, so each shows as a chip that removes it.
-FILTERS_WITHOUT_A_MENU = ("place", "waits_for", "awaited_by")
+FILTERS_WITHOUT_A_MENU = (
+    "place",
+    "waits_for",
+    "awaited_by",
+    "limit_of",
+    "key_of",
+    "backlog",
+    "paused_task",
+)
 
 
 def list_jobs(request: HttpRequest) -> HttpResponse:
@@ -33,7 +41,7 @@ def list_jobs(request: HttpRequest) -> HttpResponse:
             context |= _results(filters, Viewer(request))
         context["menus"] = _menus(filters)
     context["chips"] = [
-        (name, label, value, filters.query_string(**{name: None}))
+        (name, label, value, filters.active[name], filters.query_string(**{name: None}))
         for name, label, value in filters.descriptions()
         if name in FILTERS_WITHOUT_A_MENU
     ]

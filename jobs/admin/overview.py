@@ -64,8 +64,15 @@ def _failures_by_state(status: Status, viewer: Viewer) -> dict[str, list[dict[st
         traceback = ""
         if sample and sample.can_show_errors:
             traceback = _last_lines(sample.mask.text(tracebacks.get(sample.job.id, "")))
+        is_paused = any(group.task in pause.paths for pause in status.task_pauses)
         by_state.setdefault(group.state, []).append(
-            {"group": group, "sample": sample, "traceback": traceback, "query": _list_query(group)}
+            {
+                "group": group,
+                "sample": sample,
+                "traceback": traceback,
+                "query": _list_query(group),
+                "is_paused": is_paused,
+            }
         )
     return by_state
 

@@ -8,7 +8,7 @@ def can_view(request: HttpRequest) -> bool:
 
 
 def can_act(request: HttpRequest) -> bool:
-    """Whether the user may retry and cancel jobs, and pause, resume or run queues and schedules."""
+    """Whether the user may retry and cancel jobs, and act on queues, tasks and schedules."""
     return can_view(request) and request.user.has_perm("jobs.change_job")
 
 

@@ -6,30 +6,21 @@ from functools import cached_property
 from typing import Any
 from uuid import UUID
 
-from django.db.models import Case, F, Func, IntegerField, Q, QuerySet, When
-from django.db.models.lookups import LessThan
+from django.db.models import Q, QuerySet
 from django.http import HttpRequest
-from django.template.defaultfilters import filesizeformat
 from django.utils.translation import gettext as _
 
+from jobs.admin.call_presenter import CallPresenter, argument_columns, format_json
 from jobs.admin.permissions import can_see_secrets
 from jobs.attempt.policy import AttemptPolicy
 from jobs.conf.options import current_options
-from jobs.masking import Mask, NoMask
-from jobs.masking.arguments import NamedArguments, name_arguments, name_meta
+from jobs.masking import HIDDEN
 from jobs.models import Job
 from jobs.store.states import FINISHED, State
 
 # The states in which the admin offers Retry, and those in which it offers Cancel.
 RETRIABLE_STATES = ("scheduled", "retryable", "failed", "cancelled")
 CANCELLABLE_STATES = ("scheduled", "waiting", "available", "running", "retryable")
-
-# A table previews a job's arguments on one line. Of larger arguments it shows only the size.
-MAX_PREVIEWED_BYTES = 20_000
-PREVIEW_LENGTH, PREVIEW_VALUE_LENGTH, PREVIEW_VALUES = 120, 60, 12
-
-# A job's own page indents a value that is longer than a line, and cuts one that is huge.
-LINE_LENGTH, MAX_VALUE_LENGTH = 80, 200_000
 
 
 class Viewer:
@@ -51,13 +42,9 @@ class Viewer:
         database. The exception is a job with an error or a progress message to mask, because the
         mask learns the secrets from the arguments.
         """
-        size = Func("arguments", function="octet_length", output_field=IntegerField())
-        needed = Q(LessThan(size, MAX_PREVIEWED_BYTES))
-        if not self.sees_secrets:
-            needed |= Q(error_type__isnull=False) | Q(state=State.RUNNING, progress__isnull=False)
-        rows = jobs.defer("arguments", "result").annotate(
-            arguments_size=size, needed_arguments=Case(When(needed, then=F("arguments")))
-        )
+        has_text = Q(error_type__isnull=False) | Q(state=State.RUNNING, progress__isnull=False)
+        columns = argument_columns(Q() if self.sees_secrets else has_text)
+        rows: QuerySet[Any] = jobs.defer("arguments", "result").annotate(**columns)
         return [JobPresenter(job, self, job.needed_arguments, job.arguments_size) for job in rows]
 
     def present_by_id(self, ids: Iterable[UUID]) -> dict[UUID, "JobPresenter"]:
@@ -72,66 +59,41 @@ class Viewer:
         return self._max_attempts[task_path]
 
 
-class JobPresenter:
+class JobPresenter(CallPresenter):
     """One job as one viewer may see it.
 
-    Templates must take arguments, meta, error, progress and result from here, since `job` has them
-    unmasked. `arguments_json` is None if the arguments were too large to be read.
+    Templates must take arguments, meta, keys, error, progress and result from here, since `job` has
+    them unmasked.
     """
 
     def __init__(
         self, job: Job, viewer: Viewer, arguments_json: str | None, arguments_size: int
     ) -> None:
+        super().__init__(job, arguments_json, arguments_size, sees_secrets=viewer.sees_secrets)
         self.job = job
         self._viewer = viewer
-        self._arguments_json = arguments_json
-        self._arguments_size = arguments_size
-
-    @cached_property
-    def _arguments(self) -> NamedArguments:
-        return name_arguments(self.job.task, self._arguments_json) if self._arguments_json else []
-
-    @cached_property
-    def _meta(self) -> NamedArguments:
-        return name_meta(self.job.meta)
-
-    @cached_property
-    def mask(self) -> Mask:
-        return NoMask() if self._viewer.sees_secrets else Mask([*self._arguments, *self._meta])
-
-    @property
-    def can_show_errors(self) -> bool:
-        """Without the arguments the mask does not know the secrets, so no error may be shown."""
-        return self._viewer.sees_secrets or self._arguments_json is not None
-
-    def arguments(self) -> list[tuple[str, str]]:
-        return self._format(self._arguments)
-
-    def meta(self) -> list[tuple[str, str]]:
-        return self._format(self._meta)
-
-    def _format(self, named: NamedArguments) -> list[tuple[str, str]]:
-        """The name and the formatted value of each."""
-        return [
-            (_truncate(name), _format_json(self.mask.value(value, name))) for name, value in named
-        ]
-
-    def arguments_preview(self) -> str:
-        if self._arguments_size >= MAX_PREVIEWED_BYTES:
-            return _("%(size)s of arguments") % {"size": filesizeformat(self._arguments_size)}
-        parts = []
-        for name, value in self._arguments[:PREVIEW_VALUES]:
-            text = json.dumps(self.mask.value(value, name), ensure_ascii=False)
-            text = _truncate(text, PREVIEW_VALUE_LENGTH)
-            parts.append(f"{name}={text}" if name else text)
-        return _truncate(", ".join(parts), PREVIEW_LENGTH)
 
     @cached_property
     def error(self) -> str:
         return self.mask.text(self.job.error_message or "") if self.can_show_errors else ""
 
+    @property
+    def fair_key(self) -> str | None:
+        return self._mask_key(self.job.fair_key)
+
+    @cached_property
+    def limit(self) -> dict[str, str | None]:
+        """The limit's name, and the job's key under it if the limit has keys."""
+        label = self.job.limit_label
+        name, key = json.loads(label) if label else (self.job.task, None)
+        return {"name": name, "key": self._mask_key(key)}
+
+    def _mask_key(self, key: str | None) -> str | None:
+        """A key is often one of the arguments, so it is treated like an error that repeats one."""
+        return key and (self.mask.text(key) if self.can_show_errors else HIDDEN)
+
     def result(self) -> str:
-        return _format_json(self.mask.value(json.loads(self.job.result or "null")))
+        return format_json(self.mask.value(json.loads(self.job.result or "null")))
 
     @cached_property
     def progress(self) -> dict[str, Any] | None:
@@ -167,16 +129,3 @@ class JobPresenter:
     @property
     def can_cancel(self) -> bool:
         return self.job.state in CANCELLABLE_STATES and not self.job.cancel_requested
-
-
-def _format_json(value: Any) -> str:
-    text = json.dumps(value, ensure_ascii=False)
-    if len(text) > LINE_LENGTH:
-        text = json.dumps(value, ensure_ascii=False, indent=2)
-    return _truncate(text)
-
-
-def _truncate(text: str, length: int = MAX_VALUE_LENGTH) -> str:
-    """Also escapes lone surrogates, which JSON can hold but a UTF-8 page cannot."""
-    text = text.encode(errors="backslashreplace").decode()
-    return text if len(text) <= length else f"{text[: length - 1]}…"

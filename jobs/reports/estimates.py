@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from jobs.reports.formatting import format_number
 from jobs.reports.sql import fetch_all
 
+EXACT_UP_TO = 10_000  # Jobs in one state of one queue.
 SAMPLE_PAGES = 600  # About 5 MB, at PostgreSQL's usual 8 kB a page.
 
 _TABLE_PAGES = "SELECT pg_relation_size('jobs_job') / current_setting('block_size')::int"
@@ -21,6 +22,16 @@ class Count:
     def estimate(cls, value: float) -> "Count":
         """Rounds to two significant digits, so that the estimate does not look precise."""
         return cls(int(float(f"{value:.2g}")), exact=False)
+
+    @classmethod
+    def from_sample(cls, sampled: int, percent: float, at_least: int = 0) -> "Count":
+        """A sample can miss jobs, so `at_least` takes the number that is known to exist."""
+        value = max(sampled * 100 / percent, at_least)
+        return cls(round(value)) if percent == 100 else cls.estimate(value)
+
+    def __add__(self, other: "Count") -> "Count":
+        total = self.value + other.value
+        return Count(total) if self.exact and other.exact else Count.estimate(total)
 
     def __bool__(self) -> bool:
         return self.value > 0

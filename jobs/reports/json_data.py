@@ -7,6 +7,7 @@ from jobs.masking import Mask
 from jobs.models import Pass
 from jobs.reports.clock import as_aware
 from jobs.reports.failures import FailureGroup
+from jobs.reports.paused_tasks import PausedTask
 from jobs.reports.queues import QueueReport
 from jobs.reports.schedules import ScheduleReport
 from jobs.reports.status import Status
@@ -23,6 +24,8 @@ def status_as_data(status: Status) -> dict[str, Any]:
         "workers": [_worker(worker) for worker in status.workers],
         "passes": [_maintenance_pass(row) for row in status.passes],
         "schedules": [_schedule(schedule) for schedule in status.schedules],
+        "paused_tasks": [_paused_task(task) for task in status.paused_tasks],
+        "broken_stored_schedules": status.broken_schedules.count,
     }
 
 
@@ -37,6 +40,16 @@ def _queue(queue: QueueReport) -> dict[str, Any]:
         "drains_in_seconds": queue.drains_in and round(queue.drains_in),
         "paused": bool(queue.pause),
         "workers": queue.live_workers,
+    }
+
+
+def _paused_task(task: PausedTask) -> dict[str, Any]:
+    return {
+        "task": task.pause.task,
+        "paused_by": task.pause.paused_by or None,
+        "paused_at": _with_zone(task.pause.paused_at),
+        "waiting": task.waiting.value,
+        "estimated": not task.waiting.exact,
     }
 
 

@@ -11,12 +11,13 @@ from jobs.masking import Mask
 from jobs.models import Pass
 from jobs.reports.clock import seconds_between
 from jobs.reports.formatting import format_duration, format_number
+from jobs.reports.paused_tasks import PausedTask
 from jobs.reports.queues import QueueReport
+from jobs.reports.schedules import BrokenSchedules
 from jobs.reports.sql import fetch_all
 from jobs.reports.workers import WorkerReport
 from jobs.reports.workflows import StalledWorkflow
 from jobs.store.faults import Fault
-from jobs.store.states import State
 
 # Bursts, long reports and slow passes are normal, so each is a problem only after ten minutes.
 LONG_WAIT_SECONDS = 600
@@ -105,7 +106,7 @@ def queue_problems(queues: Sequence[QueueReport]) -> Iterator[Problem]:
             cause = _("No worker is taking jobs from the %(queue)s queue.")
             # Jobs that only wait for a limit could not start even if there were a worker. They
             # become available when it has room, and the problem is critical from then on.
-            critical = bool(queue.counts[State.AVAILABLE])
+            critical = bool(queue.could_start)
         elif queue.oldest_wait > LONG_WAIT_SECONDS and queue.drains_in is None:
             cause = _(
                 "The %(queue)s queue is not draining: jobs arrive at least as fast as they finish."
@@ -120,6 +121,31 @@ def queue_problems(queues: Sequence[QueueReport]) -> Iterator[Problem]:
         duration = format_duration(round(queue.oldest_wait))
         values = {"queue": queue.name, "count": queue.backlog, "duration": duration}
         yield Problem(f"{cause % values} {backlog % values}", "queues", critical)
+
+
+def paused_task_problems(tasks: Sequence[PausedTask]) -> Iterator[Problem]:
+    for task in tasks:
+        if task.waiting:
+            text = ngettext(
+                "The task %(task)s is paused. %(count)s job is waiting for it to be resumed.",
+                "The task %(task)s is paused. %(count)s jobs are waiting for it to be resumed.",
+                task.waiting.value,
+            )
+            yield Problem(text % {"task": task.pause.task, "count": task.waiting}, "paused-tasks")
+
+
+def schedule_problems(broken: BrokenSchedules) -> Iterator[Problem]:
+    """One customer's schedule stops no other job, so it does not make the queue unhealthy."""
+    if broken.count:
+        text = ngettext(
+            "%(count)s stored schedule is broken, and enqueues no jobs: %(names)s.",
+            "%(count)s stored schedules are broken, and enqueue no jobs: %(names)s.",
+            broken.count,
+        )
+        names = ", ".join(f"“{name}”" for name in broken.first_names)
+        if broken.count > len(broken.first_names):
+            names = _("%(names)s and more") % {"names": names}
+        yield Problem(text % {"count": format_number(broken.count), "names": names}, "schedules")
 
 
 def maintenance_problems(

@@ -10,18 +10,19 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from jobs.models import Pause, Total
-from jobs.reports.estimates import Count, sample_percent
+from jobs.reports.due_jobs import DueJobs, read_available_jobs, read_waiting_jobs
+from jobs.reports.estimates import EXACT_UP_TO, Count, sample_percent
 from jobs.reports.sql import fetch_all
 from jobs.reports.throughput import Throughput, read_throughput
 from jobs.reports.workers import WorkerReport
 from jobs.store.queues import QUEUES_WITH_AVAILABLE_JOBS
 from jobs.store.states import State
 
-EXACT_UP_TO = 10_000  # Jobs in one state of one queue.
 # Completed jobs in all queues together. No index has their queue, so each costs a read of its row.
 COMPLETED_EXACT_UP_TO = 5_000
 
 CountsByQueue = dict[str, dict[str, Count]]  # By the queue's name, then by state.
+_NO_JOBS = DueJobs("", None, Count(), 0)
 
 # PostgreSQL would read a whole index to list its distinct values. The recursive queries below
 # instead jump from each value to the next, with one look-up for each.
@@ -88,17 +89,6 @@ _SAMPLED_COUNTS = """
     GROUP BY queue, state
 """
 
-_WAITING_FOR_A_LIMIT = """
-    -- For each queue: the seconds that the oldest of these jobs has waited, and their count.
-    SELECT queue, extract(epoch FROM statement_timestamp() - min(run_at))::float8, count(*)
-    FROM jobs_job
-    -- A job that waits, but not for upstream jobs, waits for its limit.
-    WHERE state = 'waiting' AND NOT blocked
-        -- These follow from that, and let the planner use the index jobs_job_key_state.
-        AND limit_key IS NOT NULL AND finished_at IS NULL
-    GROUP BY queue
-"""
-
 
 @dataclass(frozen=True)
 class QueueReport:
@@ -106,7 +96,10 @@ class QueueReport:
 
     name: str
     counts: dict[str, Count]  # For every state, in the order of `State`.
-    waiting_for_limit: int
+    could_start: Count  # The available jobs, without those of paused tasks.
+    waiting_for_limit: Count
+    # By their task's path, the due jobs of paused tasks that the leader has not marked yet.
+    about_to_be_paused: list[tuple[str, Count]]
     oldest_wait: float  # The seconds since the backlog's oldest job became due.
     pause: Pause | None
     live_workers: int  # Those that take jobs from this queue.
@@ -115,9 +108,7 @@ class QueueReport:
     @property
     def backlog(self) -> Count:
         """The jobs that are due but have not started: available, or waiting only for a limit."""
-        available = self.counts[State.AVAILABLE]
-        total = available.value + self.waiting_for_limit
-        return Count(total) if available.exact else Count.estimate(total)
+        return self.could_start + self.waiting_for_limit
 
     @property
     def drains_in(self) -> float | None:
@@ -129,17 +120,27 @@ class QueueReport:
         return 60 * self.backlog.value / self.throughput.drain_rate
 
 
-def read_queues(workers: Sequence[WorkerReport], now: datetime) -> list[QueueReport]:
+def read_queues(
+    workers: Sequence[WorkerReport], now: datetime, *, has_paused_tasks: bool
+) -> list[QueueReport]:
     """Every queue that has jobs, has had jobs, is paused, or is named by a live worker."""
     counts: CountsByQueue = defaultdict(dict)
-    oldest_waits, waiting_for_limit = {}, {}
+    oldest_waits = {}
     for name, wait, count in fetch_all(_AVAILABLE_JOBS, {"cap": EXACT_UP_TO + 1}):
         counts[name][State.AVAILABLE] = Count(count, exact=count <= EXACT_UP_TO)
         oldest_waits[name] = max(wait or 0, 0)
     _add_other_states(counts)
-    for name, wait, count in fetch_all(_WAITING_FOR_A_LIMIT):
-        waiting_for_limit[name] = count
-        oldest_waits[name] = max(wait, oldest_waits.get(name, 0))
+    waiting = read_waiting_jobs(_in_state(counts, State.WAITING))
+    available = read_available_jobs(_in_state(counts, State.AVAILABLE)) if has_paused_tasks else []
+    paused = [group for group in (*available, *waiting) if group.paused_task]
+    for_limit = _not_paused(waiting)
+    could_start = {
+        name: DueJobs(name, None, counts[name][State.AVAILABLE], wait)
+        for name, wait in oldest_waits.items()
+    }
+    # The figures from the index are the better ones, unless they include jobs of a paused task.
+    for name in {group.queue for group in available if group.paused_task}:
+        could_start[name] = _not_paused(available).get(name, _NO_JOBS)
 
     pauses = {pause.queue: pause for pause in Pause.objects.all()}
     live = [worker for worker in workers if worker.condition == "live"]
@@ -152,14 +153,24 @@ def read_queues(workers: Sequence[WorkerReport], now: datetime) -> list[QueueRep
         QueueReport(
             name,
             counts=dict.fromkeys(State.values, Count()) | counts[name],
-            waiting_for_limit=waiting_for_limit.get(name, 0),
-            oldest_wait=oldest_waits.get(name, 0),
+            could_start=could_start.get(name, _NO_JOBS).count,
+            waiting_for_limit=for_limit.get(name, _NO_JOBS).count,
+            about_to_be_paused=[(g.paused_task or "", g.count) for g in paused if g.queue == name],
+            oldest_wait=max(by.get(name, _NO_JOBS).oldest_wait for by in (could_start, for_limit)),
             pause=pauses.get(name),
             live_workers=sum(worker.takes(name) for worker in live),
             throughput=throughput.get(name, Throughput()),
         )
         for name in sorted(names)
     ]
+
+
+def _in_state(counts: CountsByQueue, state: str) -> dict[str, Count]:
+    return {name: states[state] for name, states in counts.items() if states.get(state)}
+
+
+def _not_paused(groups: list[DueJobs]) -> dict[str, DueJobs]:
+    return {group.queue: group for group in groups if not group.paused_task}
 
 
 def _add_other_states(counts: CountsByQueue) -> None:
@@ -183,7 +194,5 @@ def _estimate_capped_counts(counts: CountsByQueue, *, completed_capped: bool) ->
             counted = counts[name].get(state, Count())
             # All queues share the cap on completed jobs, so passing it leaves all of them unknown.
             if not counted.exact or (completed_capped and state == State.COMPLETED):
-                # A sample can miss jobs, so the estimate never goes below what was counted.
-                value = max(counted.value, sample.get((name, state), 0) * 100 / percent)
-                whole_table = percent == 100
-                counts[name][state] = Count(round(value)) if whole_table else Count.estimate(value)
+                sampled = sample.get((name, state), 0)
+                counts[name][state] = Count.from_sample(sampled, percent, at_least=counted.value)

@@ -1,4 +1,4 @@
-"""The recurring tasks in the code, each with what the database remembers of its runs."""
+"""The recurring tasks in the code with their runs, and the stored schedules that are broken."""
 
 from dataclasses import dataclass
 
@@ -6,8 +6,10 @@ from django.utils.translation import gettext as _
 
 from jobs.definition import registry
 from jobs.definition.recurrence import Every
-from jobs.models import Job, Schedule
+from jobs.models import Job, Schedule, StoredSchedule
 from jobs.reports.formatting import format_duration
+
+BROKEN_NAMED = 3
 
 
 @dataclass(frozen=True)
@@ -18,6 +20,20 @@ class ScheduleReport:
     recurrence: str  # Such as "every 1 h", or a cron expression.
     row: Schedule | None  # None until a leader has seen the task. `last_at` is the latest start.
     latest_job: Job | None  # None before the first run, and once the cleaner has deleted the job.
+
+
+@dataclass(frozen=True)
+class BrokenSchedules:
+    """The stored schedules whose tick cannot be enqueued. Their errors may hold secrets."""
+
+    count: int
+    first_names: list[str]
+
+
+def read_broken_schedules() -> BrokenSchedules:
+    broken = StoredSchedule.objects.filter(error__isnull=False)
+    names = list(broken.order_by("name").values_list("name", flat=True)[:BROKEN_NAMED])
+    return BrokenSchedules(broken.count() if len(names) == BROKEN_NAMED else len(names), names)
 
 
 def read_schedules() -> list[ScheduleReport]:
@@ -31,12 +47,12 @@ def read_schedules() -> list[ScheduleReport]:
         # The leader copies a start to the schedule's row only at its next pass.
         if row and job and job.attempted_at:
             row.last_at = max(job.attempted_at, row.last_at or job.attempted_at)
-        recurrence = _describe_recurrence(registry.options_of(task).recurrence)
+        recurrence = describe_recurrence(registry.options_of(task).recurrence)
         reports.append(ScheduleReport(path, recurrence, row, job))
     return reports
 
 
-def _describe_recurrence(recurrence: object) -> str:
+def describe_recurrence(recurrence: object) -> str:
     if isinstance(recurrence, Every):
         duration = format_duration(recurrence.period.total_seconds(), all_units=True)
         return _("every %(duration)s") % {"duration": duration}

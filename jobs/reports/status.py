@@ -4,20 +4,28 @@ from functools import cached_property
 
 from django.utils.translation import ngettext
 
-from jobs.models import Pass
+from jobs.models import Pass, TaskPause
 from jobs.reports.clock import database_now
 from jobs.reports.failures import FailureGroup, read_failure_groups
 from jobs.reports.formatting import format_number
+from jobs.reports.paused_tasks import PausedTask, read_paused_tasks
 from jobs.reports.problems import (
     Problem,
     database_problems,
     maintenance_problems,
+    paused_task_problems,
     queue_problems,
+    schedule_problems,
     worker_problems,
     workflow_problems,
 )
 from jobs.reports.queues import QueueReport, read_queues
-from jobs.reports.schedules import ScheduleReport, read_schedules
+from jobs.reports.schedules import (
+    BrokenSchedules,
+    ScheduleReport,
+    read_broken_schedules,
+    read_schedules,
+)
 from jobs.reports.sql import without_jit
 from jobs.reports.workers import WorkerReport, read_workers
 from jobs.reports.workflows import StalledWorkflow, read_stalled_workflows
@@ -42,7 +50,15 @@ class Status:
     @cached_property
     def queues(self) -> list[QueueReport]:
         with without_jit():
-            return read_queues(self.workers, self.now)
+            return read_queues(self.workers, self.now, has_paused_tasks=bool(self.task_pauses))
+
+    @cached_property
+    def task_pauses(self) -> list[TaskPause]:
+        return list(TaskPause.objects.order_by("task"))
+
+    @cached_property
+    def paused_tasks(self) -> list[PausedTask]:
+        return read_paused_tasks(self.task_pauses, self.queues)
 
     @cached_property
     def failures(self) -> list[FailureGroup]:
@@ -63,11 +79,17 @@ class Status:
         return read_schedules()
 
     @cached_property
+    def broken_schedules(self) -> BrokenSchedules:
+        return read_broken_schedules()
+
+    @cached_property
     def problems(self) -> list[Problem]:
         """Every problem, with the critical ones first."""
         problems = [
             *worker_problems(self.workers),
             *queue_problems(self.queues),
+            *paused_task_problems(self.paused_tasks),
+            *schedule_problems(self.broken_schedules),
             *maintenance_problems(self.passes, self.leader, self.now),
             *workflow_problems(self.stalled_workflows),
             *database_problems(),
@@ -96,7 +118,8 @@ class Status:
             "%(count)s workers are running, and every due job has a worker for its queue.",
             count,
         )
-        if any(queue.backlog and not queue.live_workers for queue in self.queues):
+        is_unserved = any(queue.backlog and not queue.live_workers for queue in self.queues)
+        if is_unserved or any(task.waiting for task in self.paused_tasks):
             # Those jobs wait for a limit or are paused, which is only a warning.
             text = ngettext(
                 "%(count)s worker is running, and every job that could start has a worker.",

@@ -16,6 +16,7 @@ def status_as_text(status: Status) -> str:
     sections = [
         "\n".join(problems) or f"All is well: {status.healthy_summary}",
         _queue_table(status),
+        _paused_task_table(status),
         _failure_table(status),
         _worker_table(status),
         _schedule_table(status),
@@ -48,6 +49,19 @@ def _outlook(queue: QueueReport) -> str:
     if queue.drains_in is None:
         return "not draining"
     return f"clears in {format_duration(queue.drains_in)}"
+
+
+def _paused_task_table(status: Status) -> str:
+    rows = [
+        [
+            task.pause.task,
+            task.pause.paused_by or "-",
+            _relative_time(task.pause.paused_at, status.now),
+            task.waiting,
+        ]
+        for task in status.paused_tasks
+    ]
+    return _table(["paused task", "paused by", "paused", "waiting"], rows)
 
 
 def _failure_table(status: Status) -> str:

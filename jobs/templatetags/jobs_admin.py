@@ -98,6 +98,11 @@ def exact_time(moment: datetime) -> str:
 
 
 @register.filter
+def exact_duration(seconds: float) -> str:
+    return format_duration(seconds, all_units=True)
+
+
+@register.filter
 def duration_until(start: datetime | None, end: datetime) -> str:
     return format_duration(seconds_between(start, end)) if start else ""
 

@@ -67,6 +67,12 @@ def _queue_gauges(status: Status) -> Iterable[Metric]:
         {queue.name: bool(queue.pause) for queue in status.queues},
     )
     yield _gauge(
+        "jobs_task_paused",
+        "1 for each task that is paused.",
+        "task",
+        {pause.task: 1 for pause in status.task_pauses},
+    )
+    yield _gauge(
         "jobs_queue_workers",
         "Live workers that take jobs from the queue.",
         "queue",
@@ -88,6 +94,11 @@ def _worker_gauges(status: Status) -> Iterable[Metric]:
     yield GaugeMetricFamily("jobs_healthy", "1 while `jobs check` passes.", status.healthy)
     yield GaugeMetricFamily(
         "jobs_problems", "Problems that the overview lists.", len(status.problems)
+    )
+    yield GaugeMetricFamily(
+        "jobs_broken_stored_schedules",
+        "Stored schedules whose tick cannot be enqueued.",
+        status.broken_schedules.count,
     )
     yield _gauge(
         "jobs_pass_failures",

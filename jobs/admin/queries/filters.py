@@ -19,6 +19,7 @@ TIME_CHOICES = [
     ("finished-hour", _("finished in the last hour")),
     ("finished-day", _("finished in the last day")),
 ]
+BACKLOG_CHOICES = [("on", _("jobs in the backlog"))]
 
 
 class FilterForm(forms.Form):
@@ -37,6 +38,10 @@ class FilterForm(forms.Form):
     time = forms.ChoiceField(label=_("Time"), required=False, choices=TIME_CHOICES)
     waits_for = forms.UUIDField(label=_("Dependent jobs of"), required=False)
     awaited_by = forms.UUIDField(label=_("Upstream jobs of"), required=False)
+    limit_of = forms.UUIDField(label=_("Same limit key as job"), required=False)
+    key_of = forms.UUIDField(label=_("Same key as job"), required=False)
+    backlog = forms.ChoiceField(label=_("Only"), required=False, choices=BACKLOG_CHOICES)
+    paused_task = forms.CharField(label=_("Due jobs of the paused task"), required=False)
     before = forms.UUIDField(label=_("Page"), required=False)
 
     @property
@@ -62,7 +67,11 @@ class FilterForm(forms.Form):
 
     def descriptions(self) -> list[tuple[str, str, str]]:
         """The name, the label and the readable value of each active filter."""
-        labels = {"state": dict(State.choices), "time": dict(TIME_CHOICES)}
+        labels = {
+            "state": dict(State.choices),
+            "time": dict(TIME_CHOICES),
+            "backlog": dict(BACKLOG_CHOICES),
+        }
         return [
             (name, str(self.fields[name].label), str(labels.get(name, {}).get(value, value)))
             for name, value in self.active.items()

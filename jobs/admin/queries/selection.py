@@ -5,7 +5,9 @@ from datetime import datetime, timedelta
 from typing import Any
 from uuid import UUID
 
+from jobs.models import Job, TaskPause
 from jobs.reports.clock import database_now
+from jobs.reports.due_jobs import IS_DUE, IS_IN_BACKLOG
 from jobs.reports.estimates import Count, sample_percent
 from jobs.reports.failures import FAILING_STATES
 from jobs.reports.sql import fetch_all, local_setting
@@ -81,6 +83,12 @@ class Selection:
     time: str = ""  # A key of TIME_FILTERS.
     waits_for: UUID | None = None  # Selects the dependent jobs of this job.
     awaited_by: UUID | None = None  # Selects the upstream jobs of this job.
+    # A key is named by one of its jobs. The key or its hash in a link would give a secret away, and
+    # a filter that took either would confirm a guess.
+    limit_of: UUID | None = None  # Selects the jobs with this job's limit key.
+    key_of: UUID | None = None  # Selects those that take turns under the same key as this job.
+    backlog: str = ""  # Any value selects the jobs that are available or wait only for a limit.
+    paused_task: str = ""  # Selects the due jobs of this paused task, under any of its names.
     ids: tuple[UUID, ...] | None = None
 
     @property
@@ -123,6 +131,20 @@ class Selection:
             conditions.append(
                 "id IN (SELECT upstream_id FROM jobs_dependency WHERE job_id = %(awaited_by)s)"
             )
+        if self.limit_of:
+            _fair_key, parameters["limit_key"] = _keys_of(self.limit_of)
+            conditions.append("limit_key = %(limit_key)s")
+        if self.key_of:
+            fair_key, limit_key = _keys_of(self.key_of)
+            parameters["key"] = fair_key or limit_key
+            column = "fair_key" if fair_key else "fair_key IS NULL AND limit_key"
+            conditions.append(f"{column} = %(key)s")
+        if self.backlog:
+            conditions.append(IS_IN_BACKLOG)
+        if self.paused_task:
+            pause = TaskPause.objects.filter(task=self.paused_task).first()
+            parameters["paths"] = pause.paths if pause else []
+            conditions.append(f"{IS_DUE} AND task = ANY(%(paths)s::text[])")
         if self.ids is not None:
             conditions.append("id = ANY(%(ids)s::uuid[])")
         return " AND ".join(conditions), parameters
@@ -174,6 +196,12 @@ class Selection:
         states = self.effective_states
         indexed = states and {"available", "completed"}.isdisjoint(states)
         return INDEXED_EXACT_UP_TO if indexed else EXACT_UP_TO
+
+
+def _keys_of(job_id: UUID) -> tuple[str | None, str | None]:
+    """The fair key and the limit key. A job that is gone has neither, and None matches no job."""
+    keys = Job.objects.filter(id=job_id).values_list("fair_key", "limit_key").first()
+    return keys or (None, None)
 
 
 def _lowest_id_at(moment: datetime) -> UUID:

@@ -225,18 +225,17 @@ class TestJobPage:
         Job.objects.filter(id=done.id).delete()
         with CaptureQueriesContext(connection) as queries:
             assert "List all 25" in words(viewer.get(page_of(failed)), "waits_for")
-        assert len(queries) <= 14
+        assert len(queries) <= 15
         response = viewer.get(page_of(jobs[0]))
         assert "This job is waiting for 1 upstream job." in words(response)
         assert f"a.broken failed {done.id} deleted" in words(response, "awaited_by")
         assert len(listed(viewer.get(LIST, {"waits_for": failed.id}))) == 25
         assert listed(viewer.get(LIST, {"awaited_by": jobs[0].id})) == [failed.id]
 
-    def test_it_names_the_limit_that_holds_a_job(self, viewer):
+    def test_it_shows_the_limit_that_a_job_carries_until_a_worker_has_seen_its_key(self, viewer):
         job = make_job("waiting", limit_key="k", max_running=2, rate_count=100, rate_seconds=60)
         text = words(viewer.get(page_of(job)))
-        assert "waiting until its limit lets another job start" in text
-        assert "Limit 2 running at once Rate limit 100 started in 1 min" in text
+        assert f"Limit {job.task} Running 0 of 2 at once Starts 0 of 100 in 1 min" in text
 
     def test_a_task_that_is_gone_is_still_shown(self, viewer):
         text = words(viewer.get(page_of(make_job(task="gone.task", args=["kept"]))))
