@@ -43,11 +43,11 @@ _SAMPLE = """
 """
 
 # The index jobs_job_key_state has these, apart from the jobs that wait for upstream jobs.
-_WAITING_WITH_A_LIMIT = f"""
+_WAITING_WITH_A_LIMIT = """
     SELECT * FROM jobs_job
     WHERE state = (SELECT 'waiting') AND NOT blocked AND finished_at IS NULL
         AND limit_key IS NOT NULL
-    ORDER BY limit_key LIMIT {EXACT_UP_TO + 1}
+    ORDER BY limit_key LIMIT %(cap)s
 """
 
 
@@ -65,10 +65,11 @@ def read_waiting_jobs(counts: Mapping[str, Count]) -> list[DueJobs]:
     """`counts` has the number of `waiting` jobs in each queue."""
     if not any(counts.values()):
         return []
-    [(with_a_limit,)] = fetch_all(f"SELECT count(*) FROM ({_WAITING_WITH_A_LIMIT}) AS capped")
+    cap = {"cap": EXACT_UP_TO + 1}
+    [(with_a_limit,)] = fetch_all(f"SELECT count(*) FROM ({_WAITING_WITH_A_LIMIT}) AS capped", cap)
     if with_a_limit > EXACT_UP_TO:
         return _read_queue_by_queue("waiting", counts)
-    return _group(_WAITING_WITH_A_LIMIT) if with_a_limit else []
+    return _group(_WAITING_WITH_A_LIMIT, **cap) if with_a_limit else []
 
 
 def read_available_jobs(counts: Mapping[str, Count]) -> list[DueJobs]:

@@ -8,12 +8,12 @@ from jobs.reports.estimates import EXACT_UP_TO, Count, sample_percent
 from jobs.reports.queues import QueueReport
 from jobs.reports.sql import fetch_all
 
-_MARKED = f"""
+_MARKED = """
     -- BETWEEN means "=", but leaves an order that only the index jobs_job_paused has.
     SELECT path, (
         SELECT count(*) FROM (
             SELECT FROM jobs_job WHERE paused AND state = 'waiting' AND task BETWEEN path AND path
-            ORDER BY task LIMIT {EXACT_UP_TO + 1}
+            ORDER BY task LIMIT %(cap)s
         ) AS capped
     )
     FROM unnest(%(paths)s::text[]) AS path
@@ -48,7 +48,8 @@ def read_paused_tasks(
 
 
 def _count_marked_jobs(paths: list[str]) -> dict[str, Count]:
-    counts = {path: Count(count) for path, count in fetch_all(_MARKED, {"paths": paths})}
+    rows = fetch_all(_MARKED, {"paths": paths, "cap": EXACT_UP_TO + 1})
+    counts = {path: Count(count) for path, count in rows}
     if capped := [path for path, count in counts.items() if count.value > EXACT_UP_TO]:
         percent = sample_percent()
         sample = dict(fetch_all(_MARKED_IN_SAMPLE, {"percent": percent}))

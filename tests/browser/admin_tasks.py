@@ -1,7 +1,7 @@
 import time
 from pathlib import Path
 
-from jobs import task
+from jobs import Limit, task
 
 
 @task
@@ -13,3 +13,10 @@ def notify(user_id, password=None):
 def hang(marker):
     Path(marker).touch()
     time.sleep(3600)
+
+
+@task(
+    limit=Limit("vendor", rate="2/h", key=lambda account: account), fair_key=lambda account: account
+)
+def charge(account):
+    pass

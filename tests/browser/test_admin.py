@@ -37,7 +37,12 @@ def site(served):
     yield served
     while len(served.processes) > 1:
         served.processes.pop().kill()
-    served.query("TRUNCATE jobs_job, jobs_attempt, jobs_worker, jobs_pause, django_admin_log")
+    served.query(
+        """
+        TRUNCATE jobs_job, jobs_attempt, jobs_worker, jobs_pause, jobs_taskpause, jobs_start,
+            jobs_hold, jobs_storedschedule, django_admin_log
+        """
+    )
 
 
 @pytest.fixture(scope="module")
@@ -85,6 +90,11 @@ def add_jobs(site, count, state, name="notify", queue="default", error=None, arg
         {"count": count, "state": state, "task": f"{TASK}.{name}", "queue": queue}
         | {"arguments": arguments, "type": error and error[0], "message": error and error[1]},
     )
+
+
+def store_schedule(site, name):
+    call = f"jobs.schedule({name!r}, jobs.prepare(notify, 7), cron='0 0 29 2 *')"
+    site.shell(f"import jobs\nfrom {TASK} import notify\n{call}")
 
 
 def states(site):
@@ -192,6 +202,55 @@ def test_a_queue_is_paused_and_resumed(site, sign_in):
     wait_until(lambda: states(site) == {"completed": 3})
 
 
+def test_a_task_is_paused_by_its_failures_and_resumed_without_javascript(site, sign_in):
+    add_jobs(site, 1, "failed", error=("builtins.OSError", "down"))
+    add_jobs(site, 2, "available")
+    page = sign_in(java_script_enabled=False)
+    page.locator("#failures").get_by_role("button", name="Pause task").press("Enter")
+    expect(page.locator("#health")).to_contain_text("2 jobs are waiting for it to be resumed")
+    site.worker()
+    wait_until(lambda: states(site) == {"waiting": 2, "failed": 1}, timeout=90)
+    page.locator("#paused-tasks").get_by_role("link", name="2", exact=True).press("Enter")
+    page.locator("#result_list").get_by_role("link").first.press("Enter")
+    expect(page.locator("#waiting")).to_contain_text("its task, paused by operator@example.com")
+    page.get_by_role("button", name="Resume task").press("Enter")
+    wait_until(lambda: states(site) == {"completed": 2, "failed": 1}, timeout=60)
+
+
+def test_the_operator_finds_out_why_a_customers_jobs_wait(site, sign_in):
+    site.shell(f"from {TASK} import charge\nfor _ in range(5): charge.enqueue('acme')")
+    site.worker()
+    wait_until(lambda: states(site) == {"completed": 2, "waiting": 3}, timeout=90)
+    page = sign_in()
+    page.get_by_role("link", name="Backlogs").click()
+    expect(page.locator("#backlogs tbody tr")).to_contain_text(re.compile(r"acme\s*fair key\s*3"))
+    page.get_by_role("link", name="Limits").click()
+    expect(page.locator("#limits tbody tr")).to_contain_text("2 of 2 in 1 h")
+    page.locator("#limits").get_by_role("link", name="3").click()
+    expect(page.locator("#result_list tbody tr")).to_have_count(3)
+    page.locator("#result_list").get_by_role("link").first.click()
+    expect(page.locator("#waiting")).to_contain_text("its rate limit of 2 in 1 h")
+
+
+def test_a_stored_schedule_is_found_paused_and_run(site, sign_in):
+    for name in ("acme/<b>\n🎉", "globex"):
+        store_schedule(site, name)
+    page = sign_in()
+    page.get_by_role("link", name="Stored schedules").click()
+    page.get_by_role("searchbox", name="Search").fill("acme")
+    with page.expect_navigation():
+        page.keyboard.press("Enter")
+    page.get_by_role("button", name="Pause").click()
+    expect(page.locator("#stored tbody tr")).to_contain_text("by operator@example.com")
+    page.get_by_role("button", name="Run now").click()
+    expect(page.locator("#stored tbody tr")).to_contain_text("run requested")
+    site.worker()
+    wait_until(lambda: states(site) == {"completed": 1}, timeout=90)
+    page.reload()
+    page.locator("#stored").get_by_role("link", name="completed").click()
+    expect(page.locator("#arguments")).to_contain_text("user_id")
+
+
 def test_a_view_only_user_can_neither_act_nor_see_a_secret(site, sign_in):
     error = ("builtins.OSError", f"refused {SECRET}")
     add_jobs(site, 1, "failed", error=error, arguments=f'[[7,"{SECRET}"],{{}}]')
@@ -237,10 +296,19 @@ def test_every_page_fits_a_phone_in_dark_mode_with_nothing_from_elsewhere(site, 
         site, 2, "failed", name=long, queue=long, error=(long, long), arguments=f'[["{long}"],{{}}]'
     )
     [(job_id,), _] = site.query("SELECT id FROM jobs_job")
+    site.shell(f"import jobs, {TASK} as t\nt.charge.enqueue({long!r})\njobs.pause(task='a.{long}')")
+    site.query(
+        """
+        INSERT INTO jobs_hold (limit_key, expires_at)
+        SELECT limit_key, now() + '1 h' FROM jobs_job WHERE limit_key IS NOT NULL
+        """
+    )
+    store_schedule(site, long)
+    pages = ["", f"{job_id}/change/", "limits/", "backlogs/", "stored-schedules/"]
     page = sign_in(viewport={"width": 390, "height": 800}, color_scheme="dark")
     requests = []
     page.on("request", lambda request: requests.append(request.url))
-    for url in ("/admin/", "/admin/jobs/", "/admin/jobs/job/", f"/admin/jobs/job/{job_id}/change/"):
+    for url in ("/admin/", "/admin/jobs/", *(f"/admin/jobs/job/{path}" for path in pages)):
         page.goto(url)
         too_wide = page.evaluate(
             """[document.documentElement, ...document.querySelectorAll(".jobs-panel")]

@@ -1,10 +1,13 @@
 import html
 import re
 from datetime import timedelta
+from urllib.parse import urljoin
 
 import pytest
 from django.contrib.auth.models import Permission, User
+from django.db import connection
 from django.test import Client
+from django.test.utils import CaptureQueriesContext
 from django.utils.html import strip_tags
 
 from jobs import task
@@ -38,6 +41,19 @@ def listed(response):
 
 def page_of(job):
     return f"{LIST}{job.id}/change/"
+
+
+def follow_link(client, response, parameter, index=0):
+    """Opens one of the page's links that have this parameter in their query string."""
+    links = map(html.unescape, re.findall(r'href="(.*?)"', response.text))
+    link = [link for link in links if re.search(rf"[?&]{parameter}=", link)][index]
+    return client.get(urljoin(response.wsgi_request.path, link))
+
+
+def count_queries(client, url):
+    with CaptureQueriesContext(connection) as queries:
+        assert client.get(url).status_code == 200
+    return sum("SAVEPOINT" not in query["sql"] for query in queries)
 
 
 def submit_form(client, response, **options):

@@ -4,15 +4,14 @@ from datetime import timedelta
 
 import pytest
 from django.db import connection
-from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
-from jobs import cancel, control
+from jobs import cancel, control, pause
 from jobs.models import Job, Minute, Pass, Schedule
 from jobs.reports import problems, queues
 from jobs.reports.formatting import format_duration
 from jobs.reports.status import Status
-from tests.jobs.admin.conftest import LIST, OVERVIEW, page_of, submit_form, words
+from tests.jobs.admin.conftest import LIST, OVERVIEW, count_queries, page_of, submit_form, words
 from tests.jobs.admin.rows import ago, make_dependent, make_job, make_jobs, make_worker
 from tests.project import tasks
 
@@ -312,9 +311,8 @@ def test_a_page_makes_as_many_queries_for_many_rows_as_for_few(operator, schedul
             make_job("running", worker=worker.id, queue=f"q{n}")
             make_dependent(make_job("failed", task=f"task{n}", traceback="ValueError"))
             make_job(queue=f"q{n}")
-        with CaptureQueriesContext(connection) as queries:
-            assert operator.get(url).status_code == 200
-        return sum("SAVEPOINT" not in query["sql"] for query in queries)
+            pause(task=f"shop.tasks.paused_{n}")
+        return count_queries(operator, url)
 
     assert queries_after_adding([0]) == queries_after_adding(range(1, 15)) <= most
 
