@@ -14,8 +14,7 @@ from jobs.reports.sql import without_jit
 
 
 def list_full_keys(request: HttpRequest) -> HttpResponse:
-    with without_jit():
-        keys = read_full_keys()
+    keys = read_full_keys()
     context = {
         "title": _("Limits"),
         "now": database_now(),

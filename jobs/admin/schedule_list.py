@@ -1,10 +1,13 @@
 """The page that lists stored schedules, in the order of their names."""
 
 from datetime import timedelta
+from functools import cached_property
 from typing import Any
 
 from django import forms
 from django.db.models import Q
+from django.db.models.functions import Collate, Lower
+from django.db.models.lookups import Contains
 from django.http import HttpRequest, HttpResponse
 from django.template.response import TemplateResponse
 from django.utils.http import urlencode
@@ -13,6 +16,7 @@ from django.utils.translation import gettext_lazy as _
 from jobs.admin.call_presenter import CallPresenter, argument_columns
 from jobs.admin.permissions import can_see_secrets
 from jobs.definition.recurrence import Every
+from jobs.masking import Mask, NoMask
 from jobs.models import Job, StoredSchedule
 from jobs.reports.schedules import describe_recurrence
 from jobs.reports.status import Status
@@ -42,6 +46,15 @@ class SchedulePresenter(CallPresenter):
         super().__init__(row, row.needed_arguments, row.arguments_size, sees_secrets=sees_secrets)
         self.row: StoredSchedule = row
         self.last_job = last_job
+
+    @cached_property
+    def mask(self) -> Mask:
+        """A schedule often breaks because its task is gone, and with it the parameters' names.
+
+        Any argument that has lost its name may be a secret, so it is treated as one.
+        """
+        arguments = [(name or "secret", value) for name, value in self._arguments]
+        return NoMask() if self._sees_secrets else Mask([*arguments, *self._meta])
 
     def error(self) -> str:
         return self.mask.text(self.row.error or "")
@@ -73,7 +86,7 @@ def _results(filters: ScheduleFilterForm, *, sees_secrets: bool) -> dict[str, An
     matching = StoredSchedule.objects.filter(SHOW_FILTERS[filters.cleaned_data["show"]])
     if text:
         # These two are never masked, so a search cannot confirm a guess at a secret.
-        matching = matching.filter(Q(name__icontains=text) | Q(task__icontains=text))
+        matching = matching.filter(_contains("name", text) | _contains("task", text))
     # A search may have to read every row, so it finds its page and its count in one go.
     later = matching.filter(name__gt=after).order_by("name").values_list("name", flat=True)
     names = list(later[: SEARCH_COUNTS_UP_TO if text else PAGE_SIZE + 1])
@@ -85,6 +98,13 @@ def _results(filters: ScheduleFilterForm, *, sees_secrets: bool) -> dict[str, An
         "first_query": filters.query_string(after=""),
         "next_query": len(names) > PAGE_SIZE and filters.query_string(after=page[-1]),
     }
+
+
+def _contains(column: str, text: str) -> Q:
+    """Ignores case. Folding it takes most of a search's time, and is far quicker in ASCII."""
+    if text.isascii():
+        return Q(Contains(Lower(Collate(column, "C")), text.lower()))
+    return Q((f"{column}__icontains", text))
 
 
 def _present(names: list[str], *, sees_secrets: bool) -> list[SchedulePresenter]:

@@ -8,7 +8,7 @@ from uuid import UUID
 from jobs.models import Job
 from jobs.reports.due_jobs import IS_IN_BACKLOG
 from jobs.reports.estimates import Count, sample_percent
-from jobs.reports.sql import fetch_all
+from jobs.reports.sql import along_indexes, fetch_all
 from jobs.store.limits.holds import HELD_UNTIL
 from jobs.store.limits.next_jobs import WAITS_FOR_ROOM
 from jobs.store.limits.room import COUNT_RUNNING, count_starts, is_job_of_key_in, room_sql
@@ -92,20 +92,19 @@ _FULL_KEYS = f"""
         WHERE {room_sql()} <= 0
     )
     -- The outer join leaves one row for the summary even if no key is listed.
-    SELECT
-        coalesce(total, 0), is_partial, id, sampled, (
-            SELECT count(*) FROM (
-                SELECT FROM jobs_job
-                WHERE limit_key = key.name AND {WAITS_FOR_ROOM} AND {IS_NOT_PAUSED}
-                ORDER BY queue, priority DESC LIMIT %(cap)s
-            ) AS capped
-        ),
-        {_USAGE}
+    SELECT coalesce(total, 0), is_partial, id, sampled, counted.*, {_USAGE}
     FROM (
         SELECT EXISTS (SELECT FROM found GROUP BY source HAVING count(*) = %(checked)s)
     ) AS summary (is_partial)
     LEFT JOIN ranked AS key ON rank <= %(listed)s,
-        LATERAL (SELECT key.max_running, rate_count, rate_seconds) AS numbers
+        LATERAL (SELECT key.max_running, rate_count, rate_seconds) AS numbers,
+        -- How many of the key's jobs were read, and how many of those wait for the limit.
+        LATERAL (
+            SELECT count(*), count(*) FILTER (WHERE {IS_NOT_PAUSED}) FROM (
+                SELECT task FROM jobs_job WHERE limit_key = key.name AND {WAITS_FOR_ROOM}
+                ORDER BY queue, priority DESC LIMIT %(cap)s
+            ) AS capped
+        ) AS counted
     ORDER BY rank
 """
 
@@ -152,7 +151,10 @@ class FullKeys:
 
 def read_usage(job: Job) -> LimitUsage | None:
     """Returns None if the job has no limit, or has just been deleted."""
-    rows = fetch_all(_USAGE_OF_A_JOB, {"id": job.id}) if job.limit_key else []
+    if not job.limit_key:
+        return None
+    with along_indexes():
+        rows = fetch_all(_USAGE_OF_A_JOB, {"id": job.id})
     return LimitUsage.from_row(rows[0]) if rows else None
 
 
@@ -160,11 +162,12 @@ def read_full_keys() -> FullKeys:
     """A key without unfinished jobs is left out, since it holds nothing up."""
     percent = sample_percent(SAMPLE_PAGES)
     bounds = {"checked": KEYS_CHECKED, "listed": KEYS_LISTED, "cap": WAITING_EXACT_UP_TO + 1}
-    rows = fetch_all(_FULL_KEYS, {"percent": percent, **bounds})
+    with along_indexes():
+        rows = fetch_all(_FULL_KEYS, {"percent": percent, **bounds})
     keys = []
-    for _total, _is_partial, job_id, sampled, counted, *usage in rows:
+    for _total, _is_partial, job_id, sampled, read, counted, *usage in rows:
         waiting = Count(counted)
-        if counted > WAITING_EXACT_UP_TO:
+        if read > WAITING_EXACT_UP_TO:
             waiting = Count.from_sample(sampled, percent, at_least=counted)
         if job_id:
             keys.append(FullKey(job_id, waiting, LimitUsage.from_row(usage)))

@@ -21,13 +21,14 @@ def fetch_all(sql: str, parameters: Mapping[str, Any] | Sequence[Any] | None = N
 
 
 @contextmanager
-def local_setting(name: str, value: str) -> Iterator[None]:
-    """Changes a PostgreSQL setting for the block, which must only read: it is rolled back."""
+def local_settings(**values: str) -> Iterator[None]:
+    """Changes PostgreSQL's settings for the block, which must only read: it is rolled back."""
     alias = queue_alias()
     with transaction.atomic(using=alias):
-        fetch_all("SELECT set_config(%s, %s, true)", [name, value])
+        calls = ", ".join(["set_config(%s, %s, true)"] * len(values))
+        fetch_all(f"SELECT {calls}", [part for pair in values.items() for part in pair])
         yield
-        # Without the rollback, the setting would last until the caller's own transaction ends.
+        # Without the rollback, the settings would last until the caller's own transaction ends.
         transaction.set_rollback(True, using=alias)
 
 
@@ -37,7 +38,15 @@ def without_jit() -> AbstractContextManager[None]:
     The reports' queries look costly to the planner but run quickly, so compiling one would take
     longer than running it.
     """
-    return local_setting("jit", "off")
+    return local_settings(jit="off")
+
+
+def along_indexes() -> AbstractContextManager[None]:
+    """Makes the block's queries walk an index, where they can stop early.
+
+    The planner takes every key to be of average size, but one key may have most of the jobs.
+    """
+    return local_settings(jit="off", enable_seqscan="off", enable_bitmapscan="off")
 
 
 @contextmanager
@@ -45,7 +54,7 @@ def time_limit(seconds: float) -> Iterator[None]:
     """Raises `TimeLimitExceeded` if any one statement in the block takes longer than `seconds`."""
     milliseconds = max(seconds * 1000, 1)  # To PostgreSQL, 0 would mean no limit.
     try:
-        with local_setting("statement_timeout", f"{milliseconds:.0f}"):
+        with local_settings(statement_timeout=f"{milliseconds:.0f}"):
             yield
     except OperationalError as error:
         if isinstance(error.__cause__, QueryCanceled):

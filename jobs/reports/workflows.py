@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from uuid import UUID
 
-from jobs.reports.sql import fetch_all, local_setting
+from jobs.reports.sql import fetch_all, local_settings
 
 # OFFSET 0 keeps the planner from merging a subquery into the join. Each set of ids is then read
 # once from its index, where the planner might otherwise look up a job for every dependency.
@@ -41,5 +41,5 @@ class StalledWorkflow:
 def read_stalled_workflows(limit: int) -> list[StalledWorkflow]:
     # Just after many jobs have failed, the table's statistics still say that few have. The planner
     # would then choose a nested loop, which compares every failed job with every waiting one.
-    with local_setting("enable_nestloop", "off"):
+    with local_settings(enable_nestloop="off"):
         return [StalledWorkflow(*row) for row in fetch_all(_STALLED_WORKFLOWS, {"limit": limit})]

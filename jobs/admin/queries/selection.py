@@ -10,7 +10,7 @@ from jobs.reports.clock import database_now
 from jobs.reports.due_jobs import IS_DUE, IS_IN_BACKLOG
 from jobs.reports.estimates import Count, sample_percent
 from jobs.reports.failures import FAILING_STATES
-from jobs.reports.sql import fetch_all, local_setting
+from jobs.reports.sql import fetch_all, local_settings
 from jobs.store.states import FINISHED_SQL
 
 LOWEST_ID, HIGHEST_ID = UUID(int=0), UUID(int=2**128 - 1)
@@ -175,7 +175,7 @@ class Selection:
         # The planner assumes that matches are spread evenly over the ids. When they are all old, it
         # expects far more rows than there are, and avoids a parallel scan because of the cost of
         # passing those rows between processes. Setting that cost to zero keeps the scan parallel.
-        with local_setting("parallel_tuple_cost", "0"):
+        with local_settings(parallel_tuple_cost="0"):
             [(count, ids)] = fetch_all(_PAGE.format(where=where), parameters)
         total = Count(count) if exact else Count.estimate(estimate)
         return Matches(ids[:size], total, ids[size - 1] if len(ids) > size else None)

@@ -129,6 +129,12 @@ def test_secrets_are_masked_in_the_arguments_and_the_error(viewer, trusted, padd
     assert f"KeyError: '{SECRET}'" in words(trusted.get(PAGE))
 
 
+def test_the_positional_arguments_of_a_task_that_is_gone_are_masked(viewer):
+    store("one", 7, SECRET)
+    StoredSchedule.objects.update(task="shop.tasks.removed")
+    assert 'shop.tasks.removed("••••••", "••••••")' in words(viewer.get(PAGE))
+
+
 def test_broken_schedules_are_a_problem_that_does_not_fail_the_check(viewer):
     make_worker()
     for name in ("a\n", "b", "c", "d", "works"):
