@@ -24,7 +24,7 @@ LIST = "/admin/jobs/job/"
 
 # Job n of `jobs`, oldest first, over eight days. A tenth have failed: half of them in one old
 # outage, half scattered. The newest `backlog` are available. One task and one queue are rare.
-# With `keys`, that backlog waits instead: half of it under five limit keys, and half under the rest.
+# With `keys`, that backlog waits instead: half under five limit keys, and half under the rest.
 FILL = """
     INSERT INTO jobs_job (
         id, task, queue, state, arguments, result, created_at, run_at, started_at, attempted_at,

@@ -16,9 +16,9 @@ from jobs.store.task_pauses import IS_NOT_PAUSED
 
 FIRST_JOBS_READ = 500  # Of a queue that has too many to read them all.
 
-# A job is due if it could start but for a pause, its limit, or the lack of a slot. The last
-# condition follows from the first, and lets the planner use the index jobs_job_key_state.
-IS_DUE = "state IN ('available', 'waiting') AND NOT blocked AND finished_at IS NULL"
+# A job is due if it could start but for a pause, its limit, or the lack of a slot. With OR in place
+# of IN, the planner can combine the indexes of the two states.
+IS_DUE = "(state = 'available' OR state = 'waiting') AND NOT blocked"
 IS_IN_BACKLOG = f"{IS_DUE} AND NOT paused AND {IS_NOT_PAUSED}"
 
 _GROUPS = f"""
