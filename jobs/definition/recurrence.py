@@ -94,4 +94,8 @@ def read_recurrence(every: object, cron: object, zone: Any) -> Recurrence | None
         return named("cron", partial(Cron.parse, zone_name=zone_name), cron)
     if zone is not None:
         raise ValueError("cron_timezone needs cron")
-    return None if every is None else Every(timedelta(seconds=named("every", period, every)))
+    if every is None:
+        return None
+    if not (span := timedelta(seconds=named("every", period, every))):
+        raise ValueError(f"every must be at least a microsecond, not {every!r}")
+    return Every(span)

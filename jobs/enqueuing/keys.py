@@ -11,6 +11,7 @@ from __future__ import annotations
 
 import hashlib
 import json
+import re
 from collections.abc import Callable
 from typing import Any, NamedTuple
 from uuid import UUID
@@ -46,16 +47,17 @@ def limit_of(job: NewJob, limit: Limit) -> JobsLimit:
     key = limit._key and _call(limit._key, job, "limit's key")
     if is_own := isinstance(limit, TasksOwnLimit):
         # `limit_key` may return any value at all, since only its hash has to be exact.
-        names, text = paths_of(job.task), clean_text(str(key), LONGEST_TEXT)
+        names, text, hashed = paths_of(job.task), clean_text(str(key), LONGEST_TEXT), key
     else:
         names, text = (limit.name,), "" if key is None else key_as_text(key, "limit's key", job)
+        hashed = _with_ids_as_numbers(key)
     try:
         numbers = limit._numbers_for(key)
     except Exception as error:
         error.add_note(f"This came from the numbers of the limit of {job.task.module_path}.")
         raise
     label = None if is_own and key is None else dumps([names[-1], None if key is None else text])
-    return JobsLimit([_digest(name, key) for name in names], numbers, label)
+    return JobsLimit([_digest(name, hashed) for name in names], numbers, label)
 
 
 def fair_key(job: NewJob, function: KeyFunction) -> str | None:
@@ -69,6 +71,13 @@ def key_as_text(key: object, kind: str, job: NewJob) -> str:
         return short_text(_key_text(key))
     except ValueError as error:
         raise UnstorableValue(f"The {kind} of a job of {job.task.module_path} {error}.") from None
+
+
+def _with_ids_as_numbers(key: object) -> object:
+    """One task may get an id from a URL and another from a model, and both mean one account."""
+    if isinstance(key, list | tuple):
+        return [_with_ids_as_numbers(part) for part in key]
+    return int(key) if isinstance(key, str) and re.fullmatch(r"0|-?[1-9][0-9]*", key) else key
 
 
 def _key_text(key: object) -> str:

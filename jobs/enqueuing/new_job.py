@@ -35,6 +35,7 @@ class NewJob:
 class Tick(NewJob):
     """The call that the leader makes when a schedule is due."""
 
-    __slots__ = ()
-
     is_tick = True
+
+    # The leader may build the row beforehand, so that key functions run outside its transaction.
+    row: dict[str, Any] | None = None

@@ -10,7 +10,7 @@ from jobs.definition.middleware import defines, middleware_classes
 from jobs.definition.options import TaskOptions
 from jobs.definition.registry import options_of
 from jobs.enqueuing import keys
-from jobs.enqueuing.new_job import NewJob
+from jobs.enqueuing.new_job import NewJob, Tick
 from jobs.store.connection import Connection
 from jobs.store.hooks import TASKS_OWN_HOOK
 from jobs.store.keys import keys_in_use
@@ -27,7 +27,7 @@ KeyChoice = tuple[NewRow, str, list[str]]
 
 def build_rows(db: Connection, jobs: Sequence[NewJob]) -> list[NewRow]:
     choices: list[KeyChoice] = []
-    rows = [_build_row(job, choices) for job in jobs]
+    rows = [(isinstance(job, Tick) and job.row) or _build_row(job, choices) for job in jobs]
     if choices:
         _join_existing_jobs(db, choices)
     return rows

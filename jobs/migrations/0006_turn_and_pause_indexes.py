@@ -55,4 +55,14 @@ class Migration(migrations.Migration):
                 name="jobs_job_key_turns",
             ),
         ),
+        AddIndexWhileInUse(
+            "job",
+            models.Index(
+                name="jobs_job_key_newest",
+                fields=["limit_key", "created_at"],
+                condition=models.Q(
+                    claim__isnull=True, finished_at__isnull=True, limit_key__isnull=False
+                ),
+            ),
+        ),
     ]

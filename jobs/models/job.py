@@ -150,7 +150,13 @@ class Job(QueueModel):
                 name="jobs_job_key_turns",
                 condition=LIMITED & Q(paused=False) & READY_FOR_TURNS,
             ),
-            # Limits find a key's latest jobs, which may bring new numbers.
+            # Limits find a key's newest job, which may bring new numbers.
+            models.Index(
+                name="jobs_job_key_newest",
+                fields=["limit_key", "created_at"],
+                condition=Q(claim__isnull=True, finished_at__isnull=True, limit_key__isnull=False),
+            ),
+            # Only the first release's workers read this, to find a key's next jobs.
             models.Index(
                 name="jobs_job_key_order",
                 fields=["limit_key", "-priority", "run_at", "id"],

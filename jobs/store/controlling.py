@@ -25,19 +25,25 @@ CANCEL = """
 RETRY = """
     -- A finished job starts afresh as to crashes. Its failures stay counted, so a job that had used
     -- up its attempts gets exactly one more. Whoever retries a job wants it to run, however late.
-    WITH retried AS (
+    WITH locked AS MATERIALIZED (
+        SELECT id, limit_key, run_at FROM jobs_job
+        WHERE id = ANY(%(ids)s::uuid[])
+            AND state IN ('failed', 'cancelled', 'scheduled', 'retryable')
+        ORDER BY id FOR NO KEY UPDATE
+    ),
+    retried AS (
         UPDATE jobs_job SET
             state = CASE WHEN blocked THEN 'waiting' ELSE 'available' END,
             run_at = statement_timestamp(), finished_at = NULL, cancel_requested = false,
             abandons = CASE WHEN finished_at IS NULL THEN abandons ELSE 0 END,
             suspect = suspect AND finished_at IS NULL, expires_at = NULL, paused = false
-        WHERE id = ANY(ARRAY(
-            SELECT id FROM jobs_job
-            WHERE id = ANY(%(ids)s::uuid[])
-                AND state IN ('failed', 'cancelled', 'scheduled', 'retryable')
-            ORDER BY id FOR NO KEY UPDATE
-        ))
+        WHERE id = ANY(ARRAY(SELECT id FROM locked))
         RETURNING id
+    ),
+    -- A hold that was to last until the job's snooze ended, ends with that snooze.
+    lifted AS (
+        UPDATE jobs_hold AS hold SET expires_at = statement_timestamp() FROM locked
+        WHERE hold.limit_key = locked.limit_key AND hold.expires_at = locked.run_at
     ),
     -- A dependent job that is still blocked must wait for the retried job again.
     reopened AS (

@@ -35,7 +35,7 @@ class Timing(NamedTuple):
 
 
 class DueSchedule(NamedTuple):
-    """A schedule that the leader has locked."""
+    """A schedule as the leader has read it."""
 
     name: str
     call: StoredCall
@@ -178,6 +178,11 @@ def lock(db: Connection, names: Sequence[str]) -> list[DueSchedule]:
     """Lock and read those of the schedules that are still due, and that no one else has locked."""
     [(locked,)] = db.query(LOCK, {"names": list(names)})
     # Only a statement that begins after the lock is sure to see the previous holder's job.
+    return read(db, locked)
+
+
+def read(db: Connection, names: Sequence[str]) -> list[DueSchedule]:
+    rows = db.query(READ, {"names": list(names)})
     return [
         DueSchedule(
             name,
@@ -185,7 +190,7 @@ def lock(db: Connection, names: Sequence[str]) -> list[DueSchedule]:
             Timing._make(timing),
             ScheduleRow._make(["", utc(next_at), None, *flags, *(job or [None] * 3), utc(now)]),
         )
-        for name, call, timing, next_at, now, *flags, job in db.query(READ, {"names": locked})
+        for name, call, timing, next_at, now, *flags, job in rows
     ]
 
 

@@ -89,11 +89,10 @@ def execute(sql):
 
 def pass_dead_entries(db):
     """Dead index entries count as read, until a first scan has marked them."""
-    limited = "limit_key > '' AND NOT blocked AND state IN ('available', 'waiting')"
     for jobs_in_order in (
         "state = 'available' ORDER BY queue, priority DESC, run_at",
         f"{WAITS_FOR_TURN} ORDER BY queue",
-        f"{limited} ORDER BY limit_key, priority DESC",
+        "limit_key > '' AND claim IS NULL AND finished_at IS NULL ORDER BY limit_key, created_at",
         f"limit_key > '' AND {WAITS_FOR_ROOM} ORDER BY limit_key",
         "limit_key > '' AND NOT blocked AND finished_at IS NULL ORDER BY state, limit_key",
     ):

@@ -11,11 +11,13 @@ import jobs
 from jobs import Limit, Snooze, enqueue_many, prepare
 from jobs.conf.options import Options
 from jobs.definition.tasks_api import InvalidTask
-from jobs.models import Hold, Job, LimitKey, Start
+from jobs.models import Hold, Job, LimitKey, Start, Worker
+from jobs.store.connection import CallerConnection
 from jobs.store.limits import sweeps
 from jobs.worker.leader.cleaner import Cleaner
 from jobs.worker.leader.releaser import Releaser
 from jobs.worker.leader.scheduler import Scheduler
+from jobs.worker.supervisor.limit_keys import LimitKeys
 from tests.jobs.claims import Claimant, first_arguments, run_pass
 from tests.project import tasks
 
@@ -93,6 +95,21 @@ def test_a_lowered_limit_outlasts_the_job_that_brought_it():
     assert started(me) == {"a": 1}
 
 
+def test_new_numbers_apply_although_an_older_job_falls_due_after_them():
+    RUNNING["a"] = 4
+    retried, *_ = enqueue(charge, "a" * 9)
+    jobs.cancel(retried)
+    RUNNING["a"] = 1
+    enqueue(charge, "a"), jobs.retry(retried)
+    assert started() == {"a": 1}
+
+
+def test_an_id_is_one_key_as_a_number_and_as_text():
+    RUNNING.update({7: 1, "7": 1, "07": 1})
+    enqueue(charge, [7]), enqueue(refund, ["7", "07"])
+    assert started() == {7: 1, "07": 1}
+
+
 def test_a_lowered_rate_does_not_spin_on_an_old_job_of_an_unserved_queue():
     RATES["a"] = "100/h"
     enqueue(charge, "a", queue_name="unserved")
@@ -127,6 +144,56 @@ def test_room_goes_to_jobs_that_can_start(obstacle):
     assert [job.id for job in me.run(9, slots=4)] == [result.id for result in others]
     jobs.resume("paused")
     assert len(Claimant().run(9)) == 2
+
+
+@pytest.fixture
+def two_queues():
+    """A key's older and more urgent job is in a queue that this worker does not serve."""
+    [urgent] = enqueue(charge, "a", queue_name="urgent", priority=5)
+    enqueue(charge, "a" * 9)
+    me, keys = Claimant(queues=["default"]), LimitKeys(CallerConnection())
+    wanted = Counter({Job.objects.first().limit_key: 4})
+    return urgent, lambda at: len(keys.claim(wanted, me.request, at, [])[0])
+
+
+def set_room(room):
+    Job.objects.update(max_running=room)
+
+
+def test_room_is_left_for_a_job_that_is_ahead_in_another_workers_queue(two_queues):
+    urgent, claim = two_queues
+    set_room(1)
+    other = Claimant("other", queues=["urgent"])
+    assert claim(at=0) == 0
+    assert [job.id for job in other.claim(4)] == [urgent.id]
+
+
+def test_only_as_much_room_is_left_as_that_job_needs_and_only_for_a_moment(two_queues):
+    _, claim = two_queues
+    set_room(3)
+    Claimant("frozen", queues=["urgent"])
+    assert [claim(at=0), claim(at=0.1), claim(at=0.3)] == [2, 0, 1]
+
+
+def test_no_room_is_left_for_a_worker_without_a_free_slot(two_queues):
+    _, claim = two_queues
+    set_room(1)
+    tasks.echo.using(queue_name="urgent", priority=9).enqueue()
+    Claimant("busy", queues=["urgent"]).claim(1)
+    Worker.objects.update(concurrency=1)
+    assert claim(at=0) == 1
+
+
+def test_a_real_workers_backlog_does_not_keep_the_room_from_another_workers_queue(workers):
+    for queue in ("default", "urgent"):
+        workers.start(f"--queues={queue}", "--concurrency=4", "--processes=1", "-v0")
+    workers.wait_until(lambda: Worker.objects.count() == 2)
+    workers.open()
+    enqueue(tasks.one_per_key, "k" * 3000)
+    workers.wait_until(workers.notes)
+    [urgent] = enqueue(tasks.one_per_key, "k", queue_name="urgent", priority=5)
+    job = workers.wait_for_state(urgent, "completed")
+    assert Job.objects.filter(started_at__lt=job.started_at).count() < 2000
 
 
 def test_a_limits_room_goes_to_its_fair_keys_in_turn_over_all_workers():
@@ -202,6 +269,15 @@ def test_whole_key_holds_that_key_for_every_task_until_the_longest_delay_is_over
         run_pass(Scheduler)
         assert started(me) == expected
     assert not Hold.objects.exists()
+
+
+def test_retrying_the_snoozed_job_ends_its_hold():
+    snoozed, _ = enqueue(charge, "aa")
+    me = Claimant()
+    me.finish(me.claim(1), Snooze(86_400, whole_key=True))
+    assert started(me) == {}
+    jobs.retry(snoozed)
+    assert started(me) == {"a": 2}
 
 
 def test_a_plain_snooze_holds_nothing_and_whole_key_without_a_limit_says_so(caplog):

@@ -7,6 +7,7 @@ from contextlib import closing, suppress
 from datetime import timedelta
 from zoneinfo import ZoneInfo
 
+import psycopg
 import pytest
 from django.db import connection, transaction
 from django.db.models import F
@@ -204,6 +205,7 @@ def test_a_schedule_that_a_caller_is_replacing_holds_up_no_other(transactional_d
         ({"cron": "daily"}, "is not a cron expression"),
         ({"cron_timezone": "Mars/Olympus"}, "unknown time zone"),
         ({"cron": None, "every": 0}, "every must be more than zero"),
+        ({"cron": None, "every": 1e-9}, "at least a microsecond"),
         ({"prepared": tasks.echo}, "takes what prepare"),
         ({"prepared": prepare(tasks.unique)}, "cannot be called with these arguments"),
         ({"prepared": prepare(tasks.echo, object())}, "Unsupported type"),
@@ -245,14 +247,22 @@ def test_a_limits_numbers_are_asked_at_the_tick_and_leave_no_connection_open(tra
     assert Job.objects.get().max_running == 6
 
 
-@jobs.task(fair_key=lambda name: time.sleep(0.05))
-def slow_to_enqueue(name):
+def troublesome_key(trouble):
+    if trouble == "slow":
+        time.sleep(2.5)
+    elif trouble == "raw error":
+        raise psycopg.errors.UndefinedTable("There is no such table.")
+
+
+@jobs.task(fair_key=troublesome_key)
+def troublesome(trouble):
     pass
 
 
-def test_slow_key_functions_do_not_outlast_the_transaction(transactional_db):
-    for number in range(60):
-        hourly(f"n{number}", tasks.echo)
-    StoredSchedule.objects.update(task=slow_to_enqueue.module_path)
+def test_no_key_function_can_break_the_transaction_of_the_other_schedules(transactional_db):
+    for name in ("slow", "raw error", "none"):
+        hourly(name, troublesome, "none")
+        StoredSchedule.objects.filter(name=name).update(arguments=f'[["{name}"],{{}}]')
     with closing(WorkerConnection(statement_timeout=2)) as db:
-        assert lead(db=db) == 60
+        assert lead(db=db) == 2
+    assert StoredSchedule.objects.exclude(error=None).get().name == "raw error"

@@ -15,12 +15,13 @@ Every claim would have to visit the available jobs of a key without room, only t
 they are moved to `waiting`, and come back to `available` as room is made. That is called
 *rebalancing* the key.
 
-    admission   the transaction that locks keys, claims their jobs and rebalances them
-    writes      its statements that change jobs
-    room        a key's numbers and room
-    next_jobs   which of a key's jobs are next
-    holds       stopping a key for a while
-    sweeps      what the leader looks for
+    admission     the transaction that locks keys, claims their jobs and rebalances them
+    writes        its statements that change jobs
+    room          a key's numbers and room
+    next_jobs     which of a key's jobs are next
+    other_queues  the room that is due to other workers
+    holds         stopping a key for a while
+    sweeps        what the leader looks for
 
 The odd spellings in the SQL steer the planner; `jobs.store` explains them.
 """

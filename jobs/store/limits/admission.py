@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from jobs.store import notify
 from jobs.store.claiming import ClaimRequest
 from jobs.store.connection import BATCH, Connection
-from jobs.store.limits import writes
+from jobs.store.limits import other_queues, writes
 from jobs.store.limits.room import KeyState, read_keys
 from jobs.store.payload import dumps
 from jobs.store.rows import JobRow
@@ -45,6 +45,9 @@ def claim_and_rebalance(
     A busy job keeps its place, and no later job of its key takes its room. That is because another
     worker's claim locks rows for a moment just to look at them, which must not change the order. A
     lock that lasts is a caller's, so `long_busy_jobs` are passed over.
+
+    A job that is ahead in another worker's queue counts as busy too. So if that worker does not
+    come for it, the room is not left unused for long.
     """
     with db.atomic():
         our_keys = {key for (key,) in db.query(LOCK_KEYS, {"keys": list(slots_by_key)})}
@@ -53,10 +56,12 @@ def claim_and_rebalance(
         claimed: list[JobRow] = []
         busy_jobs: dict[str, str] = {}
         if request:
-            claimed, busy_jobs = keys.claim(slots_by_key, request, passes_busy_jobs=False)
+            slots, ahead = keys.leave_room_for_others(slots_by_key, request, long_busy_jobs)
+            claimed, busy_jobs = keys.claim(slots, request, passes_busy_jobs=False)
             unused_slots = Counter(key for id, key in busy_jobs.items() if id in long_busy_jobs)
             if unused_slots:
                 claimed += keys.claim(unused_slots, request, passes_busy_jobs=True)[0]
+            busy_jobs |= ahead
         to_waiting, crowded_keys = keys.move_to_waiting()
         to_available = keys.move_to_available()
     return LimitResult(claimed, busy_keys, set(busy_jobs), crowded_keys, to_waiting + to_available)
@@ -79,6 +84,27 @@ class _LockedKeys:
         self._db, self._bad_jobs = db, list(bad_jobs)
         self._keys = {key.name: key for key in keys}
         self._claimed_suspects = 0
+
+    def leave_room_for_others(
+        self, slots_by_key: Mapping[str, int], request: ClaimRequest, passed_over: Collection[str]
+    ) -> tuple[Mapping[str, int], dict[str, str]]:
+        """Return the slots that each key may fill, and by id the keys of the jobs that go first."""
+        if request.queues is None:
+            return slots_by_key, {}
+        in_several_queues = {
+            key.name: MOST_RETURNED_AT_ONCE
+            for key in self._keys.values()
+            if key.only_queue is None and slots_by_key[key.name]
+        }
+        ahead: dict[str, str] = {}
+        for _, params in self._as_far_as_room(in_several_queues):
+            ahead |= other_queues.jobs_ahead(self._db, params, request.queues)
+        slots = dict(slots_by_key)
+        for name, count in Counter(
+            key for id, key in ahead.items() if id not in passed_over
+        ).items():
+            slots[name] = min(slots[name], self._keys[name].room - count)
+        return slots, {id: key for id, key in ahead.items() if slots[key] < slots_by_key[key]}
 
     def claim(
         self, slots_by_key: Mapping[str, int], request: ClaimRequest, *, passes_busy_jobs: bool
@@ -133,7 +159,7 @@ class _LockedKeys:
         for key in self._keys.values():
             if (most := min(key.room, wanted.get(key.name, 0))) > 0:
                 given = key._asdict() | {"wanted": most}
-                groups.setdefault(key.only_queue is not None, []).append(given)
+                groups.setdefault(key.is_in_one_lane, []).append(given)
         for in_one_lane, keys in groups.items():
             yield in_one_lane, {"keys": dumps(keys), "bad_jobs": self._bad_jobs}
 

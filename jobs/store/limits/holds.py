@@ -1,7 +1,7 @@
 """Holds, which leave a limit key no room until they expire.
 
-`Snooze(whole_key=True)` makes one, in the statement that writes its outcome. A hold is only ever
-inserted, so it needs no lock. When it has expired, the scheduler deletes it and rebalances its key.
+`Snooze(whole_key=True)` makes one, in the statement that writes its outcome. A hold is a row of its
+own, so that needs no lock. When it has expired, the scheduler deletes it and rebalances its key.
 """
 
 from collections.abc import Iterable

@@ -76,7 +76,7 @@ def next_jobs_in_each_queue(*, locking: str, is_open_queue: str = "true") -> str
                 ORDER BY queue, priority DESC LIMIT 1
             ) AS next
         )
-        SELECT offered.*, front.priority, {ring} AS ring
+        SELECT offered.*, front.queue, front.priority, {ring} AS ring
         FROM (SELECT * FROM front WHERE queue > '' AND {is_open_queue} OFFSET 0) AS front,
             LATERAL ({in_turn}) AS offered
     """

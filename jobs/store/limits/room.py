@@ -52,54 +52,39 @@ def _has_job_in(state: str) -> str:
     ) IS NOT NULL"""
 
 
-_NUMBERS = "max_running, rate_count, rate_seconds, created_at"
+def _end_of_key(order: str) -> str:
+    return f"""
+        SELECT queue, priority, {LANE_IN_KEY} AS lane FROM jobs_job WHERE {IS_OF_KEY}
+        ORDER BY {order} LIMIT 1
+    """
 
-# If the key's first and last job in the index are in one lane, then so are all the others.
-_LAST_JOB = f"""
-    SELECT queue, {_NUMBERS}, (queue, priority, {LANE_IN_KEY}) = (
-        SELECT queue, priority, {LANE_IN_KEY} FROM jobs_job WHERE {IS_OF_KEY}
-        ORDER BY queue, priority DESC, {LANE_IN_KEY} LIMIT 1
-    ) AS is_in_only_lane
-    FROM jobs_job WHERE {IS_OF_KEY}
-    ORDER BY queue DESC, priority, {LANE_IN_KEY} DESC, run_at DESC, id DESC LIMIT 1
-"""
-
-_LAST_OF_EACH_PRIORITY = f"""
-    WITH RECURSIVE hop (priority, {_NUMBERS}) AS (
-        SELECT (-32768)::smallint, 0, 0, 0, NULL::timestamptz
-        UNION ALL
-        SELECT next.* FROM hop, LATERAL (
-            SELECT priority, {_NUMBERS} FROM jobs_job
-            WHERE limit_key = key.name AND NOT blocked AND state IN ('available', 'waiting')
-                AND priority > hop.priority
-            ORDER BY priority, run_at DESC, id DESC LIMIT 1
-        ) AS next
-    )
-    SELECT {_NUMBERS} FROM hop
-"""
 
 READ_KEYS = f"""
     WITH found AS MATERIALIZED (
         SELECT
             key.name, numbers.*, stored.last_lanes, span.longer_by,
-            CASE WHEN last.is_in_only_lane THEN last.queue END AS only_queue,
-            {room_sql(count_starts("span.longer_by"))} AS room
+            {room_sql(count_starts("span.longer_by"))} AS room,
+            (numbers.max_running, numbers.rate_count, numbers.rate_seconds, numbers.numbers_from)
+                IS DISTINCT FROM
+                (stored.max_running, stored.rate_count, stored.rate_seconds, stored.numbers_from)
+                AS are_new
         FROM unnest(%(keys)s::text[]) AS key (name)
         LEFT JOIN LATERAL (
             SELECT * FROM jobs_limitkey WHERE limit_key = key.name OFFSET 0
-        ) AS stored ON true
-        LEFT JOIN LATERAL ({_LAST_JOB}) AS last ON true,
-        -- The stored numbers compete with those of the key's last job of each priority.
+        ) AS stored ON true,
+        -- The numbers of the key's newest job, unless those of a still newer one are stored.
         LATERAL (
-            SELECT *, numbers_from IS DISTINCT FROM stored.numbers_from AS are_new FROM (
-                SELECT 1, stored.max_running, stored.rate_count, stored.rate_seconds,
-                    stored.numbers_from
-                UNION ALL
-                SELECT 2, last.max_running, last.rate_count, last.rate_seconds, last.created_at
-                UNION ALL
-                SELECT 3, * FROM ({_LAST_OF_EACH_PRIORITY}) AS each WHERE NOT last.is_in_only_lane
-            ) AS seen (source, max_running, rate_count, rate_seconds, numbers_from)
-            WHERE numbers_from IS NOT NULL ORDER BY numbers_from DESC, source LIMIT 1
+            (
+                SELECT max_running, rate_count, rate_seconds, created_at AS numbers_from
+                FROM jobs_job
+                WHERE limit_key = key.name AND claim IS NULL AND finished_at IS NULL
+                    AND created_at >= coalesce(stored.numbers_from, '-infinity')
+                ORDER BY created_at DESC LIMIT 1
+            )
+            UNION ALL
+            SELECT stored.max_running, stored.rate_count, stored.rate_seconds, stored.numbers_from
+            WHERE stored.limit_key IS NOT NULL
+            LIMIT 1
         ) AS numbers,
         LATERAL (
             SELECT coalesce(numbers.rate_seconds - stored.rate_seconds, 0) * interval '1 second'
@@ -118,10 +103,16 @@ READ_KEYS = f"""
             rate_seconds = excluded.rate_seconds, numbers_from = excluded.numbers_from
     )
     SELECT json_agg(json_build_array(
-        name, room, rate_seconds, last_lanes, only_queue,
+        name, room, rate_seconds, last_lanes,
+        -- What the key's first and last job in the index have in common, all of its jobs have.
+        CASE WHEN first.queue = last.queue THEN first.queue END,
+        ((first.queue, first.priority, first.lane) = (last.queue, last.priority, last.lane))
+            IS TRUE,
         {_has_job_in("available")}, {_has_job_in("waiting")}, date_part('epoch', longer_by)
     ))
     FROM found AS key
+    LEFT JOIN LATERAL ({_end_of_key(f"queue, priority DESC, {LANE_IN_KEY}")}) AS first ON true
+    LEFT JOIN LATERAL ({_end_of_key(f"queue DESC, priority, {LANE_IN_KEY} DESC")}) AS last ON true
 """
 
 # When a rate's span changes, the earlier starts count for as long as the new span says.
@@ -140,7 +131,8 @@ class KeyState(NamedTuple):
     room: int
     rate_seconds: int | None
     last_lanes: dict[str, str] | None
-    only_queue: str | None  # It is set if all of the key's jobs are in one lane.
+    only_queue: str | None  # It is set if all of the key's jobs are in one queue.
+    is_in_one_lane: bool
     has_available_jobs: bool
     has_waiting_jobs: bool
     span_longer_by: float  # It is 0 unless the key has just got a rate with another span.

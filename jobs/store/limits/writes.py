@@ -17,14 +17,12 @@ from jobs.store.rows import JOB_ROW
 START_MARGIN = "interval '50 milliseconds'"
 
 _SKIP_BUSY_JOBS = "FOR NO KEY UPDATE SKIP LOCKED"
-_GIVEN_KEYS = """
+GIVEN_KEYS = """
     json_to_recordset(%(keys)s::json)
         AS key (name text, wanted int, rate_seconds int, last_lanes jsonb, only_queue text)
 """
-_IS_OPEN_QUEUE = """
-    (queue = ANY(%(queues)s::text[])) IS NOT FALSE
-    AND (SELECT true FROM jobs_pause WHERE queue = front.queue) IS NULL
-"""
+IS_UNPAUSED_QUEUE = "(SELECT true FROM jobs_pause WHERE queue = front.queue) IS NULL"
+_IS_OPEN_QUEUE = f"(queue = ANY(%(queues)s::text[])) IS NOT FALSE AND {IS_UNPAUSED_QUEUE}"
 
 
 @cache
@@ -37,7 +35,7 @@ def claim(*, in_one_lane: bool, passes_busy_jobs: bool) -> str:
         -- slots in the queue, since the job whose turn it is may be `waiting`.
         WITH next_job AS MATERIALIZED (
             SELECT name, rate_seconds, id, suspect, ring, lane, row_number() OVER () AS turn
-            FROM {_GIVEN_KEYS},
+            FROM {GIVEN_KEYS},
                 LATERAL ({select(locking=locking, is_open_queue=_IS_OPEN_QUEUE)}) AS best
             WHERE {WORKER_IS_LIVE}
         ),
@@ -46,7 +44,7 @@ def claim(*, in_one_lane: bool, passes_busy_jobs: bool) -> str:
             SELECT *, (
                 SELECT id FROM jobs_job
                 WHERE id = next_job.id AND claim IS NULL AND finished_at IS NULL
-                    AND limit_key = (SELECT next_job.name) AND NOT (SELECT paused)
+                    AND (SELECT limit_key) = next_job.name AND NOT (SELECT paused)
                     AND state IN ((SELECT 'available'), (SELECT 'waiting'))
                 {_SKIP_BUSY_JOBS}
             ) AS our_id
@@ -77,7 +75,7 @@ def claim(*, in_one_lane: bool, passes_busy_jobs: bool) -> str:
 
 RECORD_TURNS = f"""
     UPDATE jobs_limitkey SET last_lanes = key.last_lanes
-    FROM {_GIVEN_KEYS} WHERE limit_key = ANY(ARRAY[key.name])
+    FROM {GIVEN_KEYS} WHERE limit_key = ANY(ARRAY[key.name])
 """
 
 MOVE_TO_WAITING = f"""
@@ -106,7 +104,7 @@ def move_to_available(*, in_one_lane: bool) -> str:
     return f"""
         WITH next_job AS MATERIALIZED (
             SELECT offered.*
-            FROM {_GIVEN_KEYS}, LATERAL ({select(locking=_SKIP_BUSY_JOBS)}) AS offered
+            FROM {GIVEN_KEYS}, LATERAL ({select(locking=_SKIP_BUSY_JOBS)}) AS offered
         ),
         moved AS (
             UPDATE jobs_job SET state = 'available'

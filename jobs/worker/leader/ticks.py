@@ -48,7 +48,7 @@ def next_at(recurrence: Recurrence, row: ScheduleRow, now: datetime) -> datetime
 
 def enqueue(db: Connection, ticks: Sequence[Tick]) -> tuple[list[str], datetime]:
     """Return the id of each tick's job, and the moment up to which those jobs stand for ticks."""
-    with _closing_new_connections():
+    with closing_new_connections():
         # They are not announced, so that no signal receiver runs inside the supervisor.
         enqueued = pipeline.enqueue(db, ticks[0].task.get_backend(), ticks, announce=False)
     return [result.id for result in enqueued.results], schedules.utc(enqueued.at)
@@ -82,7 +82,7 @@ def _must_end_wait(row: ScheduleRow) -> bool:
 
 
 @contextmanager
-def _closing_new_connections() -> Iterator[None]:
+def closing_new_connections() -> Iterator[None]:
     """A task's key or limit function may use the ORM, and nothing else would close its connection.
 
     It would be kept for the life of the worker, and stay broken after the database has restarted.
