@@ -60,7 +60,8 @@ def next_jobs_in_each_queue(*, locking: str, is_open_queue: str = "true") -> str
         "id, state, suspect, run_at",
         ring=f"{IS_OF_KEY} AND queue = front.queue AND priority = front.priority",
         lane=LANE_IN_KEY,
-        after=f"key.last_lanes ->> {ring}",
+        # A key's row leaves out a ring in which only jobs without a fair key have had turns.
+        after=f"coalesce(key.last_lanes ->> {ring}, '')",
         most="key.wanted",
         can_start=_CAN_START,
         locking=locking,
