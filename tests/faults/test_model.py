@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import replace
 from datetime import timedelta
+from itertools import count
 
 import pytest
 from django.db import transaction
@@ -18,46 +19,57 @@ from hypothesis.stateful import (
 )
 
 import jobs
+from jobs import control
 from jobs.attempt import outcomes
 from jobs.conf.options import Options
 from jobs.definition.options import TaskOptions
 from jobs.definition.tasks_api import TaskResultDoesNotExist
-from jobs.models import Attempt, Dependency, Job, Start, Worker
+from jobs.models import Attempt, Dependency, Hold, Job, LimitKey, Start, StoredSchedule, Worker
 from jobs.store import claiming, finishing, workers, workflows
 from jobs.store.connection import CallerConnection
 from jobs.store.limits import admission
+from jobs.store.payload import decode
 from jobs.worker.leader.cleaner import Cleaner
+from jobs.worker.leader.pauses import Pauses
 from jobs.worker.leader.releaser import Releaser
 from jobs.worker.leader.rescuer import Rescuer
 from jobs.worker.leader.scheduler import Scheduler
-from tests.faults import model
+from jobs.worker.leader.stored_schedules import StoredSchedules
 from tests.faults.looking import sql
-from tests.project import tasks
+from tests.faults.model import queue as model
+from tests.faults.model.limits import Numbers
+from tests.faults.model.order import MOST_SLOTS, Order
+from tests.faults.model.schedules import Schedules
+from tests.faults.model.tasks import PLANS, TASKS, limit_of
+from tests.jobs.claims import Claimant
 
 OPTIONS = Options(max_attempts=model.MAX_ATTEMPTS, max_auto_retries=model.MAX_AUTO_RETRIES)
 SLOW_RETRIES = TaskOptions(backoff=lambda failures, error: timedelta(hours=1))
-TASKS = {
-    "plain": tasks.echo,
-    "unique": tasks.unique,
-    "running limit": tasks.two_per_key,
-    "rate limit": tasks.two_an_hour,
-}
 ENDS = {
     "returns": lambda job: outcomes.completed(job, "null"),
     "raises": lambda job: outcomes.raised(job, ValueError(), SLOW_RETRIES, OPTIONS),
     "gives up": lambda job: outcomes.raised(job, jobs.PermanentError(), SLOW_RETRIES, OPTIONS),
     "snoozes": lambda job: outcomes.raised(job, jobs.Snooze(3600), SLOW_RETRIES, OPTIONS),
+    "holds its key": lambda job: outcomes.raised(
+        job, jobs.Snooze(3600, whole_key=True), SLOW_RETRIES, OPTIONS
+    ),
     "interrupted": lambda job: outcomes.interrupted(job, "A shutdown."),
 }
 
 WORKER = st.sampled_from(["one", "two"])
 QUEUE = st.sampled_from(["default", "other"])
 END = st.sampled_from(["gives up", *ENDS])
+KEY = st.sampled_from("aab")
+TENANT = st.sampled_from([None, None, "x", "y", "z"])
+SLOTS = st.integers(1, MOST_SLOTS)
+SCHEDULE = st.sampled_from(["first", "first", "second"])
+NUMBERS = st.builds(Numbers, st.sampled_from([1, 2, 3, None]), st.sampled_from([None, None, 1, 4]))
 PICK = st.integers(0, 99)
 NEW_JOB = st.fixed_dictionaries(
     {
         "kind": st.sampled_from(list(TASKS)),
-        "key": st.sampled_from("aab"),
+        "key": KEY,
+        "tenant": TENANT,
         "queue": QUEUE,
         "priority": st.integers(0, 1),
         "later": st.sampled_from([False, False, False, True]),
@@ -76,20 +88,21 @@ class Queue(RuleBasedStateMachine):
         self.transaction = transaction.atomic()
         self.transaction.__enter__()
         self.db, self.model = CallerConnection(), model.Model()
+        self.order, self.schedules = Order(), Schedules(self.model)
         self.results, self.held, self.spent = {}, {}, []
-        self.beat("one")
-        self.beat("two")
+        self.edits = count(1)
+        self.workers = {name: Claimant(name, suspect_slots=MOST_SLOTS) for name in ("one", "two")}
+        PLANS.update(a=Numbers(2, None), b=Numbers(None, 2))
 
     def teardown(self):
         transaction.set_rollback(True)
         self.transaction.__exit__(None, None, None)
 
-    def beat(self, worker):
-        identity = workers.WorkerIdentity(worker, "host", 1, None, 1, 1)
-        workers.heartbeat(self.db, identity, 3600, stopping=False)
+    def run_pass(self, pass_class):
+        list(pass_class(self.db, OPTIONS).run())
 
     def release(self):
-        list(Releaser(self.db, OPTIONS).run())
+        self.run_pass(Releaser)
         self.model.settle()
 
     @rule(new=st.lists(NEW_JOB, min_size=1, max_size=4))
@@ -101,7 +114,7 @@ class Queue(RuleBasedStateMachine):
     def begin_a_workflow(self, always, end, retry):
         """Half-done fan-ins are too rare by chance alone."""
         for after in ([], [], list(enumerate(always))):
-            self.enqueue_one("plain", "a", "default", 2, False, after)
+            self.enqueue_one("plain", priority=2, after=after)
         self.claim("one", 2)
         if self.held:
             self.finish([(0, end)], worker_lives=True)
@@ -109,44 +122,109 @@ class Queue(RuleBasedStateMachine):
         if retry:
             self.retry([1])
 
-    def enqueue_one(self, kind, key, queue, priority, later, after):
+    @rule(
+        kind=st.sampled_from(["plain", "charge"]),
+        tenants=st.lists(TENANT, min_size=2, max_size=3, unique=True),
+        worker=WORKER,
+        slots=st.integers(1, 3),
+    )
+    def work_on_backlogs(self, kind, tenants, worker, slots):
+        """So are keys that wait for their turn through many claims."""
+        for tenant in tenants:
+            for _ in range(3 if tenant or kind == "charge" else MOST_SLOTS + 2):
+                self.enqueue_one(kind, tenant=tenant, priority=3)
+        for _ in range(6 // slots):
+            if started := self.claim_jobs(worker, slots):
+                self.finish([(0, "returns")] * started, worker_lives=True)
+
+    @rule(key=KEY, numbers=NUMBERS, kind=st.sampled_from(["charge", "refund"]), more=st.booleans())
+    def change_a_plan(self, key, numbers, kind, more):
+        PLANS[key] = numbers
+        for _ in range(3 if more else 1):
+            self.enqueue_one(kind, key)
+
+    @rule(key=KEY, tenant=TENANT)
+    def edit(self, key, tenant):
+        self.enqueue_one("debounced", key, tenant, priority=1)
+
+    def enqueue_one(
+        self, kind, key="a", tenant=None, queue="default", priority=0, later=False, after=()
+    ):
+        if kind == "debounced":  # It takes neither.
+            later, after = False, ()
         after = {pick(self.results, n): always for n, always in after if self.results}
         when = timezone.now() + timedelta(hours=1) if later and not after else None
-        job = jobs.prepare(
-            TASKS[kind].using(queue_name=queue, priority=priority, run_after=when), key
-        )
+        task = TASKS[kind].using(queue_name=queue, priority=priority, run_after=when)
+        job = jobs.prepare(task, key, tenant, edit := next(self.edits))
         for id, always in after.items():
             job.after(self.results[id], always=always)
-        if existing := kind == "unique" and self.model.existing_job(key, after):
+        if existing := self.model.existing_job(kind, key, after):
             assert job.enqueue().id == existing
+            if kind == "debounced":
+                self.model.debounce(existing, tenant, edit)
         elif after.keys() - self.model.jobs.keys():
             with pytest.raises(TaskResultDoesNotExist):
                 job.enqueue()
         else:
-            result = job.enqueue()
-            assert result.id not in self.results
-            self.results[result.id] = result
-            state = "waiting" if after else "scheduled" if when else "ready"
-            self.model.enqueue(result.id, model.Job(queue, priority, state, kind, key, after))
-            self.model.settle()
+            state = "waiting" if after else "scheduled" if when or kind == "debounced" else "ready"
+            self.add(
+                job.enqueue(), model.Job(queue, priority, state, kind, key, tenant, edit, after)
+            )
+
+    def add(self, result, job):
+        assert result.id not in self.results
+        self.results[result.id] = result
+        self.model.enqueue(result.id, job, *limit_of(job.kind, job.key))
+        self.model.settle()
 
     @precondition(lambda self: self.results)
-    @rule(worker=WORKER, slots=st.integers(1, 5))
+    @rule(worker=WORKER, slots=SLOTS)
     def claim(self, worker, slots):
-        self.release()
-        due = {str(id): (run_at, id) for id, run_at in Job.objects.values_list("id", "run_at")}
-        expected = self.model.claim(worker, slots, due.get)
-        request, claimed = claiming.ClaimRequest(worker, None, suspect_slots=1), []
+        self.claim_jobs(worker, slots)
+
+    def claim_jobs(self, worker, slots):
+        """Claim as the dispatcher does, and return how many jobs started."""
+        self.run_pass(Scheduler)
+        self.adopt_numbers()
+        claimant, could_start, started = self.workers[worker], self.model.startable(), []
+        claimant.poll()
         for _ in range(30):
-            _, plain, heads = claiming.finish_and_claim(self.db, [], request, slots - len(claimed))
-            claimed += plain
-            if wanted := Counter(filter(None, heads)):
-                claimed += admission.claim_and_rebalance(self.db, wanted, request).claimed
-            if not heads:
+            free = slots - len(started)
+            found = claiming.finish_and_claim(self.db, [], claimant.request, free, claimant.turns)
+            claimed, wanted = found.claimed, Counter(found.limit_keys)
+            if wanted:
+                self.see_the_last_jobs_of(wanted)
+                claimed += admission.claim_and_rebalance(self.db, wanted, claimant.request).claimed
+                self.adopt_numbers()
+            for job in sorted(claimed):
+                assert decode(job.arguments)[0] == self.model.jobs[job.id].arguments
+                self.model.start(job.id, worker)
+                self.held[job.id] = job
+                started.append(self.model.jobs[job.id])
+            if found.has_emptied_queues or len(started) >= slots:
                 break
-        assert not heads, "claiming comes to an end"
-        assert sorted(job.id for job in claimed) == sorted(expected)
-        self.held |= {job.id: job for job in sorted(claimed)}
+        else:
+            pytest.fail("The claims never come to an end.")
+        left = self.model.startable()
+        assert len(started) <= slots
+        assert len(started) == slots or not left, "no slot is idle while a job could start"
+        left = [job for job in left if job in could_start]
+        self.order.check(worker, started, left, self.model.ready())
+        return len(started)
+
+    def see_the_last_jobs_of(self, keys):
+        """A worker that claims for a key sees at least the job that was the last to fall due."""
+        ready = Job.objects.filter(state__in=["available", "waiting"], blocked=False)
+        last = ready.filter(limit_key__in=keys).order_by("limit_key", "-run_at", "-id")
+        for id in last.distinct("limit_key").values_list("id", flat=True):
+            job = self.model.jobs[str(id)]
+            self.model.limits[job.limit].see(job.version)
+
+    def adopt_numbers(self):
+        ids = dict(Job.objects.values_list("limit_key", "id"))
+        for row in LimitKey.objects.filter(limit_key__in=ids):
+            key = self.model.limits[self.model.jobs[str(ids[row.limit_key])].limit]
+            key.adopt(Numbers(row.max_running, row.rate_count))
 
     @precondition(lambda self: self.held)
     @rule(ends=st.lists(st.tuples(PICK, END), min_size=1, max_size=3), worker_lives=st.booleans())
@@ -159,6 +237,7 @@ class Queue(RuleBasedStateMachine):
             self.spent.append(job)
         with_dependents = [id for id, _, _, has_dependents in written if has_dependents]
         if worker_lives:
+            admission.rebalance(self.db, {job.limit_key for job, _ in ended} - {None})
             sum(workflows.release_dependents(self.db, with_dependents))
             self.model.settle()
         else:
@@ -180,13 +259,12 @@ class Queue(RuleBasedStateMachine):
     @rule(worker=WORKER)
     def rescue(self, worker):
         Worker.objects.filter(id=worker).update(expires_at=timezone.now() - timedelta(minutes=1))
-        request = claiming.ClaimRequest(worker, None, suspect_slots=1)
-        assert not claiming.finish_and_claim(self.db, [], request, 5).candidate_keys, "it is stale"
+        assert not self.workers[worker].claim(MOST_SLOTS), "it is stale"
         list(Rescuer(self.db, OPTIONS).rescue(timezone.now().timestamp()))
         for job in [job for job in self.held.values() if job.worker == worker]:
             self.model.finish(job.id, "abandoned")
             self.spent.append(self.held.pop(job.id))
-        self.beat(worker)
+        workers.heartbeat(self.db, self.workers[worker].identity, 3600, stopping=False)
         self.release()
 
     @precondition(lambda self: self.results)
@@ -211,17 +289,74 @@ class Queue(RuleBasedStateMachine):
         (jobs.pause if paused else jobs.resume)(queue)
         (self.model.paused.add if paused else self.model.paused.discard)(queue)
 
-    @precondition(lambda self: self.results)
+    @rule(kind=st.sampled_from(["plain", "charge", "debounced"]), leader_looks=st.booleans())
+    def pause_or_resume_a_task(self, kind, leader_looks):
+        was_paused = kind in self.model.paused
+        (jobs.resume if was_paused else jobs.pause)(task=TASKS[kind])
+        self.model.paused ^= {kind}
+        if was_paused or leader_looks:  # A pause must hold before the leader has heard of it.
+            self.run_pass(Pauses)
+
+    @rule(
+        name=SCHEDULE, kind=st.sampled_from(["plain", "refund"]), key=KEY, hours=st.integers(1, 2)
+    )
+    def schedule(self, name, kind, key, hours):
+        jobs.schedule(name, jobs.prepare(TASKS[kind], key, name, 0), every=timedelta(hours=hours))
+        self.schedules.save(name, (kind, key, name, 0), hours)
+
+    @precondition(lambda self: self.schedules.by_name)
+    @rule(name=SCHEDULE, action=st.sampled_from(["run now", "pause", "resume", "delete"]))
+    def change_a_schedule(self, name, action):
+        schedule = self.schedules.by_name.get(name)
+        if action == "run now":
+            assert control.run_stored_schedule(name) == bool(schedule)
+        elif action == "delete":
+            assert jobs.unschedule(name) == bool(self.schedules.by_name.pop(name, None))
+        else:
+            by = "someone" if action == "pause" else None
+            assert control.set_stored_schedule_paused(name, by) == bool(schedule)
+        if schedule:
+            schedule.run_requested |= action == "run now"
+            schedule.paused = {"pause": True, "resume": False}.get(action, schedule.paused)
+        self.tick()
+
+    @precondition(lambda self: self.schedules.by_name)
     @rule()
-    def let_time_pass(self):
-        sql("""
+    def tick(self):
+        # A tick that waits for a running job is looked at again within a second.
+        sql("UPDATE jobs_storedschedule SET check_at = check_at - interval '1 second'")
+        self.run_pass(StoredSchedules)
+        rows = {row.name: row for row in StoredSchedule.objects.all()}
+        assert {name: row.error for name, row in rows.items()} == dict.fromkeys(
+            self.schedules.by_name
+        )
+        ticked = dict(self.schedules.tick())
+        for name in sorted(ticked, key=lambda name: rows[name].job_id):
+            kind, *arguments = ticked[name].call
+            id = ticked[name].job_id = str(rows[name].job_id)
+            job = model.Job("default", 0, "ready", kind, *arguments, upstream={})
+            self.add(TASKS[kind].get_result(id), job)
+        self.model.settle()
+
+    @precondition(lambda self: self.results)
+    @rule(ends_max_delay=st.booleans(), leader_ticks=st.booleans())
+    def let_an_hour_pass(self, ends_max_delay, leader_ticks):
+        sql(f"""
             UPDATE jobs_job SET run_at = statement_timestamp()
             WHERE state IN ('scheduled', 'retryable');
-            UPDATE jobs_start SET expires_at = statement_timestamp()
+            UPDATE jobs_job SET due_by = statement_timestamp()
+            WHERE due_by > statement_timestamp() AND {ends_max_delay};
+            UPDATE jobs_start SET expires_at = statement_timestamp();
+            UPDATE jobs_hold SET expires_at = statement_timestamp();
+            UPDATE jobs_storedschedule SET next_at = next_at - interval '1 hour',
+                last_at = last_at - interval '1 hour', check_at = check_at - interval '1 hour'
         """)
-        list(Scheduler(self.db, OPTIONS).run())
-        self.model.let_time_pass()
-        assert not Start.objects.exists()
+        self.run_pass(Scheduler)
+        self.model.let_an_hour_pass(ends_max_delay)
+        self.schedules.now += 1
+        assert not Start.objects.exists() and not Hold.objects.exists()
+        if leader_ticks:
+            self.tick()
 
     @precondition(lambda self: any(j.state in model.FINISHED for j in self.model.jobs.values()))
     @rule(states=st.sets(st.sampled_from(model.FINISHED), min_size=1))

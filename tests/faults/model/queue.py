@@ -1,24 +1,30 @@
-"""What the queue promises, as plain Python with no database."""
+"""The jobs of the model, and their changes of state."""
 
-from collections import Counter
+from collections import defaultdict
 from dataclasses import dataclass, field
 from itertools import count
 
+from tests.faults.model.limits import LimitKey
+
 MAX_ATTEMPTS = 2
 MAX_AUTO_RETRIES = 1
-LIMIT = 2  # both jobs at once and starts an hour
 FINISHED = ("completed", "failed", "cancelled")
 
 
-@dataclass
+@dataclass(eq=False)
 class Job:
     queue: str
     priority: int
-    state: str  # "ready" for available, and for waiting on a limit
-    kind: str  # "plain", "unique", "running limit" or "rate limit"
+    state: str  # "ready" for available, and for waiting on a limit or a pause
+    kind: str  # the name of its task
     key: str
+    tenant: str | None  # its fair key
+    edit: int
     upstream: dict[str, bool]  # `always`, for each job that it was enqueued after
+    limit: str | None = None
+    version: int = 0  # of the numbers that it brought to its limit key
     place: int = 0
+    last_place: int | None = None  # where `max_delay` put it, once that has run out
     blocked: bool = False
     holds_key: bool = False
     worker: str | None = None
@@ -28,18 +34,22 @@ class Job:
     abandons: int = 0
     endings: list[str] = field(default_factory=list)
 
+    @property
+    def arguments(self):
+        return [self.key, self.tenant, self.edit]
+
 
 class Model:
     def __init__(self):
         self.jobs = {}
-        self.paused = set()
-        self.starts = Counter()
+        self.paused = set()  # Queues and tasks.
+        self.limits = defaultdict(LimitKey)
         self._clock = count(1)
 
-    def existing_job(self, key, upstream):
+    def existing_job(self, kind, key, upstream):
         """The job with this key, unless it waits for a job that a new one would not wait for."""
         for id, job in self.jobs.items():
-            if job.holds_key and job.key == key:
+            if job.holds_key and (job.kind, job.key) == (kind, key):
                 unmet = [
                     wait for wait in job.upstream.items() if job.blocked and not self._met(*wait)
                 ]
@@ -49,34 +59,52 @@ class Model:
                 return None if waits_for_more else id
         return None
 
-    def enqueue(self, id, job):
+    def enqueue(self, id, job, limit, numbers):
         for other in self.jobs.values():
             other.holds_key &= (other.kind, other.key) != (job.kind, job.key)
         job.place, job.blocked = next(self._clock), bool(job.upstream)
-        job.holds_key = job.kind == "unique"
+        job.holds_key = job.kind in ("unique", "debounced")
+        if limit:
+            job.limit, job.version = limit, self.limits[limit].add(numbers)
         self.jobs[id] = job
 
-    def claim(self, worker, slots, break_tie):
-        """The best ready jobs that their limits allow."""
-        ready = [id for id, job in self.jobs.items() if job.state == "ready"]
-        ready.sort(key=lambda id: (-self.jobs[id].priority, self.jobs[id].place, break_tie(id)))
-        claimed = set()
-        for id in ready:
-            job = self.jobs[id]
-            if len(claimed) < slots and job.queue not in self.paused and self._has_room(job):
-                job.state, job.worker, job.holds_key = "running", worker, False
-                job.attempt += 1
-                self.starts[job.key] += job.kind == "rate limit"
-                claimed.add(id)
-        return claimed
+    def debounce(self, id, tenant, edit):
+        job = self.jobs[id]
+        job.tenant, job.edit = tenant, edit
+        if job.last_place:
+            job.state, job.place = "ready", job.last_place
+        else:
+            job.state = "scheduled"
+
+    def ready(self):
+        """The jobs that wait for nothing but a slot, and room under their limit."""
+        ready = [job for job in self.jobs.values() if job.state == "ready"]
+        return [job for job in ready if self.paused.isdisjoint([job.queue, job.kind])]
+
+    def startable(self):
+        return [job for job in self.ready() if self._has_room(job)]
+
+    def start(self, id, worker):
+        job = self.jobs[id]
+        assert job in self.ready(), "only a job that is due and not paused starts"
+        assert self._has_room(job), "no limit is passed"
+        job.state, job.worker, job.holds_key = "running", worker, False
+        job.attempt += 1
+        if job.limit:
+            self.limits[job.limit].count_start()
+
+    def make_due(self, id):
+        self.jobs[id].state, self.jobs[id].place = "ready", next(self._clock)
 
     def finish(self, id, how):
         job = self.jobs[id]
         if how == "returns":
             job.state = "completed"
             return
-        if how == "snoozes":
+        if how in ("snoozes", "holds its key"):
             job.state, job.attempt = "scheduled", job.attempt - 1
+            if job.limit and how == "holds its key":
+                self.limits[job.limit].is_held = True
         elif how == "interrupted":
             job.state = "ready"
             job.endings.append(how)
@@ -111,12 +139,15 @@ class Model:
         job.cancelled, job.place = False, next(self._clock)
         return True
 
-    def let_time_pass(self):
-        self.starts.clear()
+    def let_an_hour_pass(self, ends_max_delay):
+        for key in self.limits.values():
+            key.let_an_hour_pass()
         place = next(self._clock)
         for job in self.jobs.values():
             if job.state in ("scheduled", "retryable"):
                 job.state, job.place = "ready", place
+            if ends_max_delay:
+                job.last_place = job.last_place or place
 
     def clean(self, states):
         waits = {
@@ -155,9 +186,5 @@ class Model:
         return self.jobs[id].state if id in self.jobs else "cancelled"
 
     def _has_room(self, job):
-        if job.kind == "rate limit":
-            return self.starts[job.key] < LIMIT
-        if job.kind == "running limit":
-            alike = ("running", job.kind, job.key)
-            return sum((j.state, j.kind, j.key) == alike for j in self.jobs.values()) < LIMIT
-        return True
+        running = sum((j.state, j.limit) == ("running", job.limit) for j in self.jobs.values())
+        return not job.limit or self.limits[job.limit].has_room(running)
