@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from tests.faults.soak.plan import FAULTS
+from tests.faults.soak.plan import FAULTS, MAX_RUNNING, STARTS_A_SECOND
 from tests.support.process import Process
 from tests.support.workers import ROOT
 
@@ -38,6 +38,11 @@ def test_nothing_is_lost_under_every_kind_of_fault(soak):
     assert figures["committed"] == sum(figures["final states"].values()) == 2000
     assert figures["rolled back"] and figures["repeated runs"] and figures["jobs of failure hooks"]
     assert figures["faults"].keys() == set(FAULTS)
+    # The checks prove nothing unless the limits were reached, edits merged and schedules ticked.
+    assert figures["most runs of a key at once"] == MAX_RUNNING
+    assert figures["most starts of a key in a second"] == STARTS_A_SECOND
+    assert figures["edits"] > figures["debounced jobs"] > 0
+    assert figures["ticks"] > figures["daily schedules"] > 0
 
 
 @pytest.mark.timeout(450)

@@ -8,8 +8,8 @@ FENCE = " AND claim = given.claim"
 for module, name in [
     (finishing, "FINISH"),
     (finishing, "COMPLETE"),
-    (claiming, "FINISH_AND_CLAIM"),
-    (claiming, "COMPLETE_AND_CLAIM"),
+    (claiming, "WRITE_OUTCOMES"),
+    (claiming, "WRITE_COMPLETIONS"),
 ]:
     assert FENCE in getattr(module, name), "The fence is spelled differently now."
     setattr(module, name, getattr(module, name).replace(FENCE, ""))

@@ -2,18 +2,20 @@
 
 import json
 from collections import Counter, defaultdict
-from dataclasses import dataclass
 from itertools import combinations, pairwise
 
 from django.db import connection
 
 from jobs.models import Attempt, Job
 from jobs.store.hooks import HOOK_TASK
+from tests.faults.soak import ledger
 from tests.faults.soak.plan import MAX_AUTO_RETRIES, STALE
 
 # The triggers only watch: a job's row shows its last state, and a worker's its last heartbeat.
 SCHEMA = """
     CREATE TABLE soak_receipt (id uuid PRIMARY KEY);
+    CREATE TABLE soak_edit (number int PRIMARY KEY, job uuid);
+    CREATE TABLE soak_schedule (name text PRIMARY KEY);
     CREATE TABLE soak_ending (job uuid);
     CREATE TABLE soak_heartbeat (worker text, at timestamptz);
     CREATE FUNCTION soak_ending() RETURNS trigger LANGUAGE plpgsql AS
@@ -30,30 +32,17 @@ SCHEMA = """
 RECOVERY = 6
 
 
-@dataclass
-class Run:
-    id: str
-    attempt: int
-    supervisor: int
-    began: float
-    last_seen: float
-
-
 class Evidence:
     def __init__(self, notes, committed, rolled_back, absences):
         self.committed, self.rolled_back, self.absences = committed, rolled_back, absences
-        self.runs, by_id = defaultdict(list), {}
+        self.runs = defaultdict(list)
+        for run in ledger.read_runs(notes):
+            self.runs[run.job].append(run)
         self.hook_calls = defaultdict(set)  # For each failed job, the jobs that called its hook.
         for note in notes:
             if note["event"] == "hook":
                 self.hook_calls[note["failed"]].add((note["job"], note["status"]))
-            elif note["event"] == "start":
-                run = Run(note["run"], note["attempt"], note["supervisor"], note["at"], note["at"])
-                by_id[run.id] = run
-                self.runs[note["job"]].append(run)
-            elif run := by_id.get(note["run"]):
-                run.last_seen = note["at"]
-        columns = ("id", "task", "state", "attempt", "result")
+        columns = ("id", "task", "arguments", "state", "attempt", "result")
         enqueued = Job.objects.exclude(task=HOOK_TASK).values_list(*columns, named=True)
         self.jobs = {str(job.id): job for job in enqueued}
         self.hook_jobs = defaultdict(list)
@@ -69,13 +58,20 @@ class Evidence:
             cursor.execute("SELECT worker, at FROM soak_heartbeat ORDER BY at")
             for worker, at in cursor:
                 self.heartbeats[worker].append(at.timestamp())
+            cursor.execute("SELECT number, job::text FROM soak_edit")
+            self.edits = dict(cursor.fetchall())
+            cursor.execute("SELECT name FROM soak_schedule")
+            self.daily_schedules = {name for (name,) in cursor}
+        self.ticks = {id: job for id, job in self.jobs.items() if job.task.endswith(".report")}
 
     def breaches(self):
         for id in self.rolled_back & (self.runs.keys() | self.jobs.keys()):
             yield f"Job {id} was rolled back, yet it exists or ran."
-        for id in (self.runs.keys() | self.jobs.keys()) - self.committed - self.rolled_back:
+        enqueued = self.committed | set(self.edits.values())
+        known = enqueued | self.rolled_back | self.ticks.keys()
+        for id in (self.runs.keys() | self.jobs.keys()) - known:
             yield f"Job {id} was never enqueued."
-        for id in self.committed - self.jobs.keys():
+        for id in enqueued - self.jobs.keys():
             yield f"Job {id} was committed, and is lost."
         for id, job in self.jobs.items():
             for check in (self._check_ending, self._check_runs, self._check_hook):
@@ -83,6 +79,24 @@ class Evidence:
         for id, earlier in self.overlaps():
             if not self._was_away(earlier, self.kept[id].get(earlier.attempt)):
                 yield f"Job {id} ran twice at once, though its worker was not away for long."
+
+        runs = self.all_runs()
+        failed = {id for id, job in self.jobs.items() if job.state == "failed"}
+        yield from ledger.check_max_running(self.runs_that_kept_their_place())
+        yield from ledger.check_rate(runs)
+        yield from ledger.check_edits(runs, self.edits, failed)
+        given_up = {
+            id: json.loads(self.jobs[id].arguments)[0][0] for id in failed & set(self.ticks)
+        }
+        yield from ledger.check_ticks(runs, self.daily_schedules, given_up)
+
+    def all_runs(self):
+        return [run for runs in self.runs.values() for run in runs]
+
+    def runs_that_kept_their_place(self):
+        """The runs of a worker that was away until it went stale no longer count under a limit."""
+        runs = self.all_runs()
+        return [run for run in runs if not self._was_away(run, self.kept[run.job].get(run.attempt))]
 
     def overlaps(self):
         """The job and the earlier attempt, for each two runs that were alive at once."""

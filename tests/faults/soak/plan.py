@@ -1,4 +1,4 @@
-"""The soak's workers, and the order of its faults."""
+"""The soak's workers and limits, and the order of its faults."""
 
 import random
 
@@ -10,6 +10,10 @@ OPTIONS = {
     "MAX_AUTO_RETRIES": MAX_AUTO_RETRIES,
     "DRAIN_TIMEOUT": 1,
 }
+MAX_RUNNING = 2  # for each key of one shared limit
+STARTS_A_SECOND = 4  # for each key of the other
+STEADY_SCHEDULES = ["steady 1", "steady 2", "steady 3"]
+PERIOD = 1  # of those
 WORKERS = [
     ["--concurrency=2"],
     ["--concurrency=12", "--processes=1"],

@@ -24,16 +24,26 @@ class Producer:
             if len(self.committed) >= self.quota * progress():
                 time.sleep(0.01)
                 continue
-            jobs = [self._job() for _ in range(min(left, self._random.randint(1, 12)))]
+            jobs = self._jobs(min(left, self._random.randint(1, 12)))
             if len(jobs) > 2 and self._random.random() < 0.2:
                 jobs[-1].after(*jobs[:2], always=True)
             ids, took = self._enqueue(jobs, commit=self._random.random() > 0.1)
             (self.committed if took else self.rolled_back).update(ids)
         connection.close()
 
+    def _jobs(self, count):
+        """Jobs under a shared limit come in bursts for one key, so that they press against it."""
+        dice = self._random
+        if dice.random() > 0.1:
+            return [self._job() for _ in range(count)]
+        sharing = dice.choice([(tasks.charge, tasks.refund), (tasks.letter, tasks.parcel)])
+        account = dice.randrange(6)
+        return [prepare(dice.choice(sharing), account, dice.randrange(3)) for _ in range(count)]
+
     def _job(self):
         choices = {
-            (tasks.quick,): 828,
+            (tasks.quick,): 728,
+            (tasks.for_tenant, self._random.randrange(20)): 100,
             (tasks.asynchronous,): 30,
             (tasks.querying,): 30,
             (tasks.flaky,): 30,

@@ -9,9 +9,9 @@ from django.core.management import call_command
 from django.db import connection
 
 from jobs.models import Job
-from jobs.store.hooks import HOOK_TASK
 from tests.faults.proxy import Proxy
-from tests.faults.soak import checks, faults
+from tests.faults.soak import checks, faults, ledger
+from tests.faults.soak.customer import Customer
 from tests.faults.soak.plan import WORKERS, plan
 from tests.faults.soak.producer import Producer
 from tests.support.process import is_alive
@@ -29,12 +29,14 @@ class Soak:
         self._progress, self._paced_at = 0.0, time.monotonic()
         halves = [arguments.jobs // 2, arguments.jobs - arguments.jobs // 2]
         self._producers = [Producer(f"{arguments.seed}/{n}", halves[n]) for n in range(2)]
+        self._customer = Customer(f"{arguments.seed}/customer")
 
     def run(self):
         """Returns the figures and the breaches."""
         call_command("migrate", verbosity=0)
         with connection.cursor() as cursor:
             cursor.execute(checks.SCHEMA)
+        self._customer.begin_schedules()
         connection.close()
         with self._workers, ExitStack() as stack:
             places = [
@@ -50,7 +52,9 @@ class Soak:
                 place.wait_until_started()
             began = time.monotonic()
             self._produce_under_faults(places)
-            under_faults = Job.objects.exclude(finished_at=None).exclude(task=HOOK_TASK).count()
+            finished = Job.objects.exclude(finished_at=None).values_list("id", flat=True)
+            under_faults = {str(id) for id in finished}
+            stalled = list(self._customer.end_schedules())
             self._wait_for_the_rest()
             seconds = time.monotonic() - began
             for place in places:
@@ -63,14 +67,16 @@ class Soak:
             set().union(*(producer.rolled_back for producer in self._producers)),
             [*self._outages, *(absence for place in places for absence in place.absences)],
         )
-        figures = self._figures(evidence) | {"finished before the last fault ended": under_faults}
-        return figures | {"seconds": round(seconds)}, [*evidence.breaches(), *left]
+        figures = self._figures(evidence)
+        figures["finished before the last fault ended"] = len(under_faults & evidence.committed)
+        return figures | {"seconds": round(seconds)}, [*evidence.breaches(), *stalled, *left]
 
     def _produce_under_faults(self, places):
         arguments = self._arguments
         pending = {}  # each worker, and the database, suffers one fault at a time
-        with ThreadPoolExecutor(len(places) + 3) as threads:
+        with ThreadPoolExecutor(len(places) + 4) as threads:
             producing = [threads.submit(p.run, self._pace) for p in self._producers]
+            producing.append(threads.submit(self._customer.run))
             try:
                 for kind, index, seed in plan(arguments.seed, arguments.faults, arguments.only):
                     time.sleep(GAP)
@@ -87,6 +93,7 @@ class Soak:
                 raise
             finally:
                 self._progress = 1.0
+                self._customer.stop.set()
             for producer in producing:
                 producer.result()
 
@@ -136,11 +143,14 @@ class Soak:
 
     def _figures(self, evidence):
         kept = [attempt for attempts in evidence.kept.values() for attempt in attempts.values()]
+        runs = evidence.all_runs()
+        produced = [job for id, job in evidence.jobs.items() if id in evidence.committed]
+        at_once = ledger.most_at_once(evidence.runs_that_kept_their_place())
         return {
             "faults": dict(sorted((self._dealt - Counter(self._missed)).items())),
             "committed": len(evidence.committed),
             "rolled back": len(evidence.rolled_back),
-            "final states": dict(Counter(job.state for job in evidence.jobs.values())),
+            "final states": dict(Counter(job.state for job in produced)),
             "failed at the abandoned-retry limit": Job.objects.filter(
                 state="failed", error_type="jobs.exceptions.Abandoned"
             ).count(),
@@ -149,4 +159,10 @@ class Soak:
             "repeated runs": sum(len(runs) - 1 for runs in evidence.runs.values()),
             "kept attempts": dict(Counter(attempt.ending for attempt in kept)),
             "overlaps": len(list(evidence.overlaps())),
+            "most runs of a key at once": max(at_once.values(), default=0),
+            "most starts of a key in a second": max(ledger.most_a_second(runs).values(), default=0),
+            "edits": len(evidence.edits),
+            "debounced jobs": len(set(evidence.edits.values())),
+            "daily schedules": len(evidence.daily_schedules),
+            "ticks": len(evidence.ticks),
         }

@@ -9,19 +9,28 @@ from functools import partial
 
 from django.db import connection
 
-from jobs import PermanentError, current_job, task
+from jobs import Limit, PermanentError, current_job, task
+from tests.faults.soak.plan import MAX_RUNNING, STARTS_A_SECOND
 from tests.project.tasks import at_once, note
 
 
 @contextmanager
-def recorded():
+def recorded(**facts):
     """Gives what the job returns, which tells whose outcome the queue has kept."""
     run = secrets.token_hex(6)
-    note("start", run=run, supervisor=os.getppid(), at=time.monotonic())
+    note("start", run=run, supervisor=os.getppid(), at=time.monotonic(), facts=facts)
     try:
         yield run
     finally:
         note("end", run=run, at=time.monotonic())
+
+
+def work_for(seconds, **facts):
+    with recorded(**facts) as run:
+        for _ in range(round(seconds / 0.05)):
+            time.sleep(0.05)
+            note("alive", run=run, at=time.monotonic())  # a run that is killed writes no end
+        return run
 
 
 def after_failure(result):
@@ -47,11 +56,7 @@ async def asynchronous():
 
 @hooked()
 def slow(seconds):
-    with recorded() as run:
-        for _ in range(round(seconds / 0.05)):
-            time.sleep(0.05)
-            note("alive", run=run, at=time.monotonic())  # a run that is killed writes no end
-        return run
+    return work_for(seconds)
 
 
 @hooked(backoff=at_once, max_attempts=10_000)
@@ -79,3 +84,55 @@ def limited(key):
 def doomed():
     with recorded():
         raise PermanentError("as planned")
+
+
+@hooked(fair_key=lambda tenant: tenant)
+def for_tenant(tenant):
+    return work_for(0)
+
+
+def its_account(account, tenant):
+    return account
+
+
+def its_tenant(account, tenant):
+    return tenant
+
+
+BANK = Limit("bank", max_running=MAX_RUNNING, key=its_account)
+POST = Limit("post", rate=f"{STARTS_A_SECOND}/s", key=its_account)
+
+
+@hooked(limit=BANK, fair_key=its_tenant)
+def charge(account, tenant):
+    return work_for(0.1, bank=account)
+
+
+@hooked(limit=BANK)
+def refund(account, tenant):
+    return work_for(0.05, bank=account)
+
+
+@hooked(limit=POST, fair_key=its_tenant, takes_context=True)
+def letter(context, account, tenant):
+    return _post(context, account)
+
+
+@hooked(limit=POST, takes_context=True)
+def parcel(context, account, tenant):
+    return _post(context, account)
+
+
+def _post(context, account):
+    """A rate counts claims. A frozen worker may call a task any time after it has claimed it."""
+    return work_for(0, post=account, claimed=context.task_result.last_attempted_at.timestamp())
+
+
+@hooked(debounce=0.15, max_delay=0.4, unique=lambda document, edit: document)
+def reindex(document, edit):
+    return work_for(0.05, edit=edit)
+
+
+@hooked(takes_context=True)
+def report(context, schedule):
+    return work_for(0, schedule=schedule, enqueued=context.task_result.enqueued_at.timestamp())
