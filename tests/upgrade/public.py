@@ -6,6 +6,7 @@ release lacks is simply not asked of today's code on that release's behalf.
 
 # Dotted paths. One that has a call in it, such as "jobs.current_job()", names what that returns.
 PYTHON_NAMES = [
+    "jobs.Limit",
     "jobs.PermanentError",
     "jobs.Snooze",
     "jobs.backend.PostgresBackend",
@@ -30,9 +31,11 @@ PYTHON_NAMES = [
     "jobs.prepare(task).enqueue",
     "jobs.resume",
     "jobs.retry",
+    "jobs.schedule",
     "jobs.task",
     "jobs.testing.enqueued",
     "jobs.testing.run_jobs",
+    "jobs.unschedule",
     "jobs.urls.urlpatterns",
     "jobs.views.submit",
     # Rows hold these paths: the exceptions of attempts, and the site's tasks.
@@ -70,6 +73,11 @@ TASK_OPTIONS = [
     "unique=lambda: 1",
     "max_running=2, rate_limit='100/m', limit_key=lambda: 1",
     *(f"rate_limit='5/{span}'" for span in "shd"),
+    "rate_limit='100/10s'",
+    "limit=jobs.Limit('vendor', max_running=5, rate='100/10s', key=lambda: 1)",
+    "limit=jobs.Limit('vendor', max_running=lambda key: 5, rate=lambda key: '5/s')",
+    "fair_key=lambda: 1",
+    "debounce=timedelta(seconds=5), max_delay=timedelta(minutes=1), unique=lambda: 1",
 ]
 
 COMMAND_LINES = [
@@ -83,6 +91,8 @@ COMMAND_LINES = [
     "jobs cancel ID ID",
     "jobs pause mail",
     "jobs resume mail",
+    "jobs pause --task a.b",
+    "jobs resume --task a.b",
     "jobs apikey crm",
     "jobs apikey crm --task a.b --task a.c",
     "serve",

@@ -17,6 +17,7 @@ from tests.upgrade.rolling import Traffic, start_worker
 # The limits of the tasks in `shop.traffic`.
 MAX_RUNNING = 3
 STARTS_A_DAY = 5
+STARTS_A_SECOND = 4
 
 
 @pytest.fixture(scope="module")
@@ -35,6 +36,21 @@ def old(empty, release, cluster, tmp_path):
 def new(old, tmp_path):
     with old.beside(TODAY, tmp_path / "new") as deployment:
         yield deployment
+
+
+@pytest.fixture(params=["old first", "new first"])
+def pair(request, old, new):
+    """Both deployments on the migrated database, in each order."""
+    new.manage("migrate")
+    return (old, new) if request.param == "old first" else (new, old)
+
+
+def enqueue_from_both(pair, name, count):
+    return sorted(id for each in pair for id in each.call("traffic.enqueue", name, count))
+
+
+def jobs_in(entries):
+    return sorted(entry["job"] for entry in entries)
 
 
 def roots(entries):
@@ -59,7 +75,7 @@ def test_the_release_works_during_the_migrations_and_then_beside_todays_code(old
     assert (traffic.producer.wait(), producer.wait()) == (0, 0)
 
     enqueued = {id for entry in old.ledger("enqueued") for id in entry["ids"]}
-    assert sorted(entry["job"] for entry in old.ledger("done")) == sorted(enqueued)
+    assert jobs_in(old.ledger("done")) == sorted(enqueued)
     both = {str(old.version.root), str(TODAY.root)}
     assert roots(old.ledger("enqueued")).keys() == roots(old.ledger("done")).keys() == both
 
@@ -90,8 +106,43 @@ def test_old_and_new_workers_share_one_limit_and_one_rate(old, new):
     new.open_gate("limit")
     new.wait_until(lambda: len(new.ledger("leave")) >= len(limited))
     assert most_at_once(new) == MAX_RUNNING
-    assert sorted(entry["job"] for entry in new.ledger("leave")) == sorted(limited)
+    assert jobs_in(new.ledger("leave")) == sorted(limited)
     assert roots(new.ledger("rationed")) == {old_root: 3, new_root: STARTS_A_DAY - 3}
+
+
+def test_a_rate_holds_from_second_to_second_whichever_worker_leads(pair):
+    first, second = pair
+    paced = enqueue_from_both(pair, "paced", 2 * STARTS_A_SECOND)
+    # Each worker keeps two jobs at their gate, so that both are at work when it opens.
+    for started, deployment in enumerate(pair, 1):
+        start_worker(deployment)
+        deployment.wait_until(lambda n=started: len(first.ledger("paced")) == 2 * n)
+    first.open_gate("pace")
+    second.wait_until(lambda: len(first.ledger("paced")) >= len(paced))
+
+    assert jobs_in(first.ledger("paced")) == paced
+    claims = sorted(entry["claimed"] for entry in first.ledger("paced"))
+    assert min(b - a for a, b in zip(claims, claims[STARTS_A_SECOND:], strict=False)) >= 1
+
+
+def test_each_worker_runs_the_jobs_that_the_other_left_waiting_for_their_limits(pair):
+    first, second = pair
+    rationed = enqueue_from_both(pair, "rationed", STARTS_A_DAY)
+    alone = enqueue_from_both(pair, "alone", 3)
+    worker = start_worker(first)
+    left = {"running": 1, "waiting": STARTS_A_DAY + len(alone) - 1}
+    first.wait_until(lambda: Counter(first.states().values()) == left)
+
+    # The worker dies, and a day passes. So no job's end makes room for those that wait.
+    worker.kill()
+    first.query("UPDATE jobs_worker SET expires_at = now() - interval '1 minute'")
+    first.query("UPDATE jobs_start SET expires_at = now()")
+    start_worker(second)
+    second.wait_until(lambda: len(second.ledger("rationed")) >= len(rationed))
+    second.open_gate("alone")
+    second.wait_until(lambda: not second.states())
+    assert jobs_in(second.ledger("rationed")) == rationed
+    assert jobs_in(second.ledger("alone")) == alone
 
 
 def most_at_once(deployment):

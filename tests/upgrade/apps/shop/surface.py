@@ -59,9 +59,9 @@ def _resolve(name):
 
 def _task_options(examples):
     for example in examples:
-        options = eval(f"dict({example})", {"timedelta": timedelta})
-        function = _with_context if "takes_context" in options else _without_arguments
         with suppress(Exception):  # Each version of Django has its own class for a refusal.
+            options = eval(f"dict({example})", {"jobs": jobs, "timedelta": timedelta})
+            function = _with_context if "takes_context" in options else _without_arguments
             jobs.task(**options)(function)
             yield f"jobs.task takes {example}"
 

@@ -12,6 +12,7 @@ from shop.ledger import is_open, note, wait_at
 
 MAX_RUNNING = 3
 STARTS_A_DAY = 5
+STARTS_A_SECOND = 4
 
 
 @task
@@ -49,6 +50,18 @@ def limited():
 @task(rate_limit=f"{STARTS_A_DAY}/d")
 def rationed():
     note("rationed")
+
+
+@task(rate_limit=f"{STARTS_A_SECOND}/s", takes_context=True)
+def paced(context):
+    note("paced", claimed=context.task_result.last_attempted_at.timestamp())
+    wait_at("pace")
+
+
+@task(max_running=1)
+def alone():
+    wait_at("alone")
+    note("alone")
 
 
 def enqueue(name, count):
