@@ -11,6 +11,7 @@ from django.utils import timezone
 
 from jobs import cancel, enqueue_many, prepare
 from jobs.models import Job, Total, Worker
+from jobs.store.rehearsal import LOOK_AHEAD
 from tests.faults import tasks as faulty
 from tests.faults.looking import connections_named, endings, row, sql
 from tests.project import tasks
@@ -171,6 +172,27 @@ def test_a_job_that_cannot_be_claimed_holds_up_none_behind_it(workers, task):
             workers.wait_for_state(result, "completed")
         wait_for_check(workers, "FAILS", f"claim job {stuck.id}", "not this row")
         assert_does_not_spin(workers)
+    assert workers.wait_for_state(stuck, "completed").attempt == 1
+    wait_until_all_is_well(workers)
+    assert_said_once(worker, "claim job", "not this row")
+
+
+@pytest.mark.parametrize(
+    "task", [tasks.for_tenant, tasks.vendor_for_tenant], ids=["plain", "limited"]
+)
+def test_a_job_that_cannot_be_claimed_at_its_turn_holds_up_no_other_job(workers, task):
+    # Its turn comes second, although it is further from the head than any search would look.
+    backlog = enqueue_many(prepare(task, "a") for _ in range(LOOK_AHEAD + 20))
+    stuck, *others = [task.enqueue(tenant) for tenant in "bbc"]
+    # Under a limit it may be `waiting`, and is claimed from there.
+    Job.objects.filter(id=stuck.id).exclude(limit_key=None).update(state="waiting")
+    with refusing(f"new.id = '{stuck.id}' AND new.state = 'running'"):
+        worker = workers.start()
+        for result in [*others, backlog[-1]]:
+            workers.wait_for_state(result, "completed")
+        wait_for_check(workers, "FAILS", f"claim job {stuck.id}", "not this row")
+        assert_does_not_spin(workers)
+    assert all(row(result).finished_at < row(backlog[-1]).finished_at for result in others)
     assert workers.wait_for_state(stuck, "completed").attempt == 1
     wait_until_all_is_well(workers)
     assert_said_once(worker, "claim job", "not this row")
