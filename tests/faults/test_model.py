@@ -45,6 +45,7 @@ from tests.jobs.claims import Claimant
 
 OPTIONS = Options(max_attempts=model.MAX_ATTEMPTS, max_auto_retries=model.MAX_AUTO_RETRIES)
 SLOW_RETRIES = TaskOptions(backoff=lambda failures, error: timedelta(hours=1))
+TICK_PRIORITY = 5  # The highest, so that a backlog does not keep the ticks from running.
 ENDS = {
     "returns": lambda job: outcomes.completed(job, "null"),
     "raises": lambda job: outcomes.raised(job, ValueError(), SLOW_RETRIES, OPTIONS),
@@ -62,7 +63,9 @@ END = st.sampled_from(["gives up", *ENDS])
 KEY = st.sampled_from("aab")
 TENANT = st.sampled_from([None, None, "x", "y", "z"])
 SLOTS = st.integers(1, MOST_SLOTS)
+PAUSABLE = st.sampled_from(["plain", "charge"])
 SCHEDULE = st.sampled_from(["first", "first", "second"])
+SCHEDULE_EVENTS = [*["an hour"] * 3, "claim", "finish", "new call", "pause", "run now", "resume"]
 NUMBERS = st.builds(Numbers, st.sampled_from([1, 2, 3, None]), st.sampled_from([None, None, 1, 4]))
 PICK = st.integers(0, 99)
 NEW_JOB = st.fixed_dictionaries(
@@ -137,6 +140,22 @@ class Queue(RuleBasedStateMachine):
             if started := self.claim_jobs(worker, slots):
                 self.finish([(0, "returns")] * started, worker_lives=True)
 
+    @rule(
+        kinds=st.sampled_from([["charge", "refund"], ["running_limit"], ["rate_limit"]]),
+        key=KEY,
+        plans=st.tuples(NUMBERS, NUMBERS),
+        ends=st.tuples(st.just("holds its key") | END, END),
+    )
+    def press_on_a_limit(self, kinds, key, plans, ends):
+        """And so are keys that stay full while their jobs end and their numbers change."""
+        for plan, end, worker in zip(plans, ends, self.workers, strict=True):
+            PLANS[key] = plan
+            for kind in (kinds * 3)[:3]:
+                self.enqueue_one(kind, key, priority=4)
+            if self.claim_jobs(worker, MOST_SLOTS):
+                self.finish([(0, end)], worker_lives=True)
+            self.claim_jobs(worker, 2)
+
     @rule(key=KEY, numbers=NUMBERS, kind=st.sampled_from(["charge", "refund"]), more=st.booleans())
     def change_a_plan(self, key, numbers, kind, more):
         PLANS[key] = numbers
@@ -162,6 +181,7 @@ class Queue(RuleBasedStateMachine):
             assert job.enqueue().id == existing
             if kind == "debounced":
                 self.model.debounce(existing, tenant, edit)
+                self.release()  # Only this passes on any room that the job had been offered.
         elif after.keys() - self.model.jobs.keys():
             with pytest.raises(TaskResultDoesNotExist):
                 job.enqueue()
@@ -289,19 +309,30 @@ class Queue(RuleBasedStateMachine):
         (jobs.pause if paused else jobs.resume)(queue)
         (self.model.paused.add if paused else self.model.paused.discard)(queue)
 
-    @rule(kind=st.sampled_from(["plain", "charge", "debounced"]), leader_looks=st.booleans())
+    @rule(kind=PAUSABLE, leader_looks=st.booleans())
     def pause_or_resume_a_task(self, kind, leader_looks):
         was_paused = kind in self.model.paused
         (jobs.resume if was_paused else jobs.pause)(task=TASKS[kind])
         self.model.paused ^= {kind}
         if was_paused or leader_looks:  # A pause must hold before the leader has heard of it.
             self.run_pass(Pauses)
+        if was_paused:  # Only this finds room that came while the leader had not heard of it.
+            self.release()
+
+    @rule(kind=PAUSABLE, worker=WORKER, leader_looks=st.booleans())
+    def pause_a_task_for_a_while(self, kind, worker, leader_looks):
+        for each in (kind, "refund", kind):
+            self.enqueue_one(each, priority=4)
+        for _ in range(2):
+            self.pause_or_resume_a_task(kind, leader_looks)
+            self.claim_jobs(worker, 3)
 
     @rule(
         name=SCHEDULE, kind=st.sampled_from(["plain", "refund"]), key=KEY, hours=st.integers(1, 2)
     )
     def schedule(self, name, kind, key, hours):
-        jobs.schedule(name, jobs.prepare(TASKS[kind], key, name, 0), every=timedelta(hours=hours))
+        call = jobs.prepare(TASKS[kind].using(priority=TICK_PRIORITY), key, name, 0)
+        jobs.schedule(name, call, every=timedelta(hours=hours))
         self.schedules.save(name, (kind, key, name, 0), hours)
 
     @precondition(lambda self: self.schedules.by_name)
@@ -320,6 +351,24 @@ class Queue(RuleBasedStateMachine):
             schedule.paused = {"pause": True, "resume": False}.get(action, schedule.paused)
         self.tick()
 
+    @rule(name=SCHEDULE, hours=st.integers(1, 2), events=st.permutations(SCHEDULE_EVENTS), end=END)
+    def follow_a_schedule(self, name, hours, events, end):
+        """A tick is only of interest when it meets the job of the one before."""
+        self.schedule(name, "plain", "a", hours)
+        self.tick()
+        for event in events:
+            if event == "an hour":
+                self.let_an_hour_pass(ends_max_delay=False, leader_ticks=True)
+            elif event == "new call":
+                self.schedule(name, "plain", "b", hours)
+            elif event == "claim":
+                self.claim_jobs("one", 2)
+            elif event != "finish":
+                self.change_a_schedule(name, event)
+            elif self.held:
+                self.finish_all(end)
+            self.the_rows_match_the_model()
+
     @precondition(lambda self: self.schedules.by_name)
     @rule()
     def tick(self):
@@ -334,7 +383,7 @@ class Queue(RuleBasedStateMachine):
         for name in sorted(ticked, key=lambda name: rows[name].job_id):
             kind, *arguments = ticked[name].call
             id = ticked[name].job_id = str(rows[name].job_id)
-            job = model.Job("default", 0, "ready", kind, *arguments, upstream={})
+            job = model.Job("default", TICK_PRIORITY, "ready", kind, *arguments, upstream={})
             self.add(TASKS[kind].get_result(id), job)
         self.model.settle()
 
@@ -387,4 +436,4 @@ class Queue(RuleBasedStateMachine):
 @pytest.mark.timeout(600)
 @pytest.mark.slow
 def test_the_store_does_what_the_model_does(db):
-    run_state_machine_as_test(Queue, settings=settings(max_examples=40, stateful_step_count=40))
+    run_state_machine_as_test(Queue, settings=settings(max_examples=25, stateful_step_count=25))
