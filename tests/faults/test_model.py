@@ -65,7 +65,11 @@ TENANT = st.sampled_from([None, None, "x", "y", "z"])
 SLOTS = st.integers(1, MOST_SLOTS)
 PAUSABLE = st.sampled_from(["plain", "charge"])
 SCHEDULE = st.sampled_from(["first", "first", "second"])
-SCHEDULE_EVENTS = [*["an hour"] * 3, "claim", "finish", "new call", "pause", "run now", "resume"]
+SCHEDULE_EVENTS = [
+    *("an hour", "an hour", "an hour", "claim", "finish"),
+    *("new call", "new period", "pause", "run now", "resume"),
+]
+EDIT_EVENTS = ["an hour", "max_delay", "claim", "claim"]
 NUMBERS = st.builds(Numbers, st.sampled_from([1, 2, 3, None]), st.sampled_from([None, None, 1, 4]))
 PICK = st.integers(0, 99)
 NEW_JOB = st.fixed_dictionaries(
@@ -162,9 +166,15 @@ class Queue(RuleBasedStateMachine):
         for _ in range(3 if more else 1):
             self.enqueue_one(kind, key)
 
-    @rule(key=KEY, tenant=TENANT)
-    def edit(self, key, tenant):
-        self.enqueue_one("debounced", key, tenant, priority=1)
+    @rule(key=KEY, tenant=TENANT, events=st.permutations(EDIT_EVENTS))
+    def keep_editing(self, key, tenant, events):
+        for event in events:
+            self.enqueue_one("debounced", key, tenant, priority=4)
+            self.the_rows_match_the_model()
+            if event == "claim":
+                self.claim_jobs("two", 1)
+            else:
+                self.let_an_hour_pass(ends_max_delay=event == "max_delay", leader_ticks=False)
 
     def enqueue_one(
         self, kind, key="a", tenant=None, queue="default", priority=0, later=False, after=()
@@ -359,8 +369,9 @@ class Queue(RuleBasedStateMachine):
         for event in events:
             if event == "an hour":
                 self.let_an_hour_pass(ends_max_delay=False, leader_ticks=True)
-            elif event == "new call":
-                self.schedule(name, "plain", "b", hours)
+            elif event in ("new call", "new period"):
+                self.schedule(name, "plain", "b", hours if event == "new call" else 3 - hours)
+                self.tick()
             elif event == "claim":
                 self.claim_jobs("one", 2)
             elif event != "finish":
