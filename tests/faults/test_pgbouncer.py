@@ -11,7 +11,7 @@ import pytest
 from django.db import connection
 from django.utils import timezone
 
-from jobs import cancel, enqueue_many, prepare
+from jobs import cancel, enqueue_many, prepare, schedule
 from jobs.models import Job
 from tests.faults import tasks as faulty
 from tests.faults.apps import installed
@@ -63,11 +63,15 @@ def test_every_feature_works_behind_pgbouncer_and_no_setting_leaks(bouncer, work
     workers.open()
     many = [prepare(faulty.write, str(n)) for n in range(40)]
     many += [prepare(tasks.one_per_key, "key") for _ in range(5)]
+    many += [prepare(tasks.vendor_for_tenant, tenant) for tenant in "aabbc"]
+    schedule("stored", prepare(tasks.for_tenant, "a"), every=3600)
     results = enqueue_many([*many, prepare(tasks.collect).after(*many)])
     results.append(tasks.echo.using(run_after=timezone.now() + timedelta(seconds=1)).enqueue())
     results.append(tasks.fail_until.enqueue(2))
     for result in [*results, abandoned]:
         workers.wait_for_state(result, "completed")
+    ticks = Job.objects.filter(task=tasks.for_tenant.module_path)
+    workers.wait_until(ticks.filter(state="completed").exists)
     assert endings(abandoned) == ["abandoned"]
     assert not Job.objects.filter(task=faulty.write.module_path, failures__gt=0).exists()
 
