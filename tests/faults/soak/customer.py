@@ -41,7 +41,9 @@ class Customer:
             try:
                 with transaction.atomic():
                     self._edit(number)
-                    self._make_or_replace_schedule(f"daily {number // 3}")
+                    # Some are replaced before their tick, and some long after it.
+                    age = self._random.choice([0, 0, self._random.randrange(number)])
+                    self._make_or_replace_schedule(f"daily {(number - age) // 3}")
                     self.stop.wait(self._random.uniform(0, 0.05))  # Workers meet its locks.
                     transaction.set_rollback(self._random.random() < 0.2)
             except Error:
