@@ -38,7 +38,7 @@ INSERT_ONE = """
 
 # The rows come as one JSON array for each column, which both sides handle faster than objects.
 INSERT_MANY = f"""
-    WITH inserted AS (
+    WITH {{before}} inserted AS (
         INSERT INTO jobs_job ({{columns}}, state, created_at, run_at)
         SELECT
             {{values}},
@@ -95,6 +95,16 @@ _DEBOUNCED_VALUES = {
     """,
 }
 _IS_DEBOUNCED = "excluded.due_by IS NOT NULL AND NOT jobs_job.blocked"
+
+# A job that is put off may have been given its limit's room, which is then due to the next job.
+ASK_FOR_REBALANCE = """
+    rebalance AS (
+        INSERT INTO jobs_hold (limit_key, expires_at)
+        SELECT limit_key, statement_timestamp() FROM jobs_job
+        WHERE unique_key = ANY(ARRAY(SELECT json_array_elements_text(%(unique_key)s::json)))
+            AND (SELECT state = 'available' AND limit_key IS NOT NULL)
+    ),
+"""
 
 
 class Insertion(NamedTuple):
@@ -179,6 +189,7 @@ def _insert_many_sql(column_set: frozenset[str]) -> str:
         values=", ".join(
             _or_default(column, _value_sql(column, column, DUE_TIME)) for column in columns
         ),
+        before=ASK_FOR_REBALANCE if "debounce" in column_set else "",
         due_time=DEBOUNCED_DUE_TIME if "debounce" in column_set else DUE_TIME,
         given=", ".join(given),
         arrays=", ".join(f"json_array_elements_text(%({column})s::json)" for column in given),

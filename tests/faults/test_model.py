@@ -191,7 +191,6 @@ class Queue(RuleBasedStateMachine):
             assert job.enqueue().id == existing
             if kind == "debounced":
                 self.model.debounce(existing, tenant, edit)
-                self.release()  # Only this passes on any room that the job had been offered.
         elif after.keys() - self.model.jobs.keys():
             with pytest.raises(TaskResultDoesNotExist):
                 job.enqueue()
@@ -223,7 +222,7 @@ class Queue(RuleBasedStateMachine):
             found = claiming.finish_and_claim(self.db, [], claimant.request, free, claimant.turns)
             claimed, wanted = found.claimed, Counter(found.limit_keys)
             if wanted:
-                self.see_the_last_jobs_of(wanted)
+                self.see_the_newest_jobs_of(wanted)
                 claimed += admission.claim_and_rebalance(self.db, wanted, claimant.request).claimed
                 self.adopt_numbers()
             for job in sorted(claimed):
@@ -242,11 +241,11 @@ class Queue(RuleBasedStateMachine):
         self.order.check(worker, started, left, self.model.ready())
         return len(started)
 
-    def see_the_last_jobs_of(self, keys):
-        """A worker that claims for a key sees at least the job that was the last to fall due."""
+    def see_the_newest_jobs_of(self, keys):
+        """A worker that claims for a key sees at least the newest of its jobs that are due."""
         ready = Job.objects.filter(state__in=["available", "waiting"], blocked=False)
-        last = ready.filter(limit_key__in=keys).order_by("limit_key", "-run_at", "-id")
-        for id in last.distinct("limit_key").values_list("id", flat=True):
+        newest = ready.filter(limit_key__in=keys).order_by("limit_key", "-created_at")
+        for id in newest.distinct("limit_key").values_list("id", flat=True):
             job = self.model.jobs[str(id)]
             self.model.limits[job.limit].see(job.version)
 

@@ -17,7 +17,7 @@ from jobs.store.worker_connection import WorkerConnection
 from jobs.testing import run_jobs
 from jobs.worker.leader.recurring import Recurring
 from jobs.worker.leader.scheduler import Scheduler
-from tests.jobs.claims import Claimant, run_pass
+from tests.jobs.claims import Claimant, first_arguments, run_pass
 from tests.project import tasks
 
 pytestmark = pytest.mark.django_db
@@ -136,6 +136,17 @@ def test_an_edit_that_comes_while_the_job_is_starting_gets_a_job_of_its_own(tran
     editor.join()
     assert results[0].id != first.id
     assert sorted(Job.objects.values_list("state", flat=True)) == ["running", "scheduled"]
+
+
+def test_the_room_of_a_job_that_is_put_off_goes_to_the_next():
+    for page in range(5):
+        publish.enqueue(page, "ann")
+    time_passes(MINUTE)
+    me = Claimant()
+    me.finish(me.claim(9)[:1])
+    publish.enqueue(3, "bob")
+    run_pass(Scheduler)
+    assert first_arguments(me.claim(9)) == [4]
 
 
 def test_a_tick_is_not_put_off(recurring):

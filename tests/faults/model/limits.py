@@ -15,7 +15,8 @@ class LimitKey:
     """
 
     def __init__(self):
-        self.starts, self.is_held = 0, False
+        self.starts = 0
+        self.held_by = set()  # The ids of the jobs whose snoozes hold the key.
         self._brought = []  # The numbers of each job, oldest first.
         self._in_force = 0
 
@@ -37,10 +38,10 @@ class LimitKey:
 
     def has_room(self, running):
         counts = zip((running, self.starts), self.numbers, strict=True)
-        return not self.is_held and all(most is None or count < most for count, most in counts)
+        return not self.held_by and all(most is None or count < most for count, most in counts)
 
     def count_start(self):
         self.starts += self.numbers.rate is not None
 
     def let_an_hour_pass(self):
-        self.starts, self.is_held = 0, False
+        self.starts, self.held_by = 0, set()

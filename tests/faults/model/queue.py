@@ -104,7 +104,7 @@ class Model:
         if how in ("snoozes", "holds its key"):
             job.state, job.attempt = "scheduled", job.attempt - 1
             if job.limit and how == "holds its key":
-                self.limits[job.limit].is_held = True
+                self.limits[job.limit].held_by.add(id)
         elif how == "interrupted":
             job.state = "ready"
             job.endings.append(how)
@@ -135,6 +135,8 @@ class Model:
             return False
         if job.state in FINISHED:
             job.abandons = 0
+        if job.limit:
+            self.limits[job.limit].held_by.discard(id)
         job.state = "waiting" if job.blocked else "ready"
         job.cancelled, job.place = False, next(self._clock)
         return True
