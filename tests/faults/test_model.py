@@ -98,6 +98,7 @@ class Queue(RuleBasedStateMachine):
         self.order, self.schedules = Order(), Schedules(self.model)
         self.results, self.held, self.spent = {}, {}, []
         self.edits = count(1)
+        self.has_unseen_pause = False
         self.workers = {name: Claimant(name, suspect_slots=MOST_SLOTS) for name in ("one", "two")}
         PLANS.update(a=Numbers(2, None), b=Numbers(None, 2))
 
@@ -235,6 +236,8 @@ class Queue(RuleBasedStateMachine):
         else:
             pytest.fail("The claims never come to an end.")
         left = self.model.startable()
+        if self.has_unseen_pause:  # It is the leader that passes on the room of a paused job.
+            left = [job for job in left if job.limit is None]
         assert len(started) <= slots
         assert len(started) == slots or not left, "no slot is idle while a job could start"
         left = [job for job in left if job in could_start]
@@ -323,7 +326,8 @@ class Queue(RuleBasedStateMachine):
         was_paused = kind in self.model.paused
         (jobs.resume if was_paused else jobs.pause)(task=TASKS[kind])
         self.model.paused ^= {kind}
-        if was_paused or leader_looks:  # A pause must hold before the leader has heard of it.
+        self.has_unseen_pause = not (was_paused or leader_looks)
+        if not self.has_unseen_pause:  # A pause must hold before the leader has heard of it.
             self.run_pass(Pauses)
         if was_paused:  # Only this finds room that came while the leader had not heard of it.
             self.release()
