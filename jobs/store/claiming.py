@@ -195,12 +195,12 @@ def finish_and_claim(
     claimed, candidates = [JobRow._make(row) for row in rows or ()], candidates or []
     if slots:
         turns.queues_were_empty = not candidates
-    if not in_turn:
+    if not in_turn:  # Each candidate is then only a flag, which is false if it has a key.
         turns.are_needed |= not all(candidates)
         has_emptied_queues = len(claimed) == len(candidates) < slots
         return ClaimResult(written or [], claimed, len(candidates), [], has_emptied_queues)
     if candidates:
-        turns.are_needed = candidates[0][3]
+        turns.are_needed = any(has_met_keys for *_, has_met_keys in candidates)
         turns.on_taken([(ring, lane) for ring, lane, _, _ in candidates])
     limit_keys = [key for _, _, key, _ in candidates if key]
     # Short lanes and lower priorities may be left, so only an empty claim shows the end.

@@ -100,9 +100,8 @@ class _LockedKeys:
         for _, params in self._as_far_as_room(in_several_queues):
             ahead |= other_queues.jobs_ahead(self._db, params, request.queues)
         slots = dict(slots_by_key)
-        for name, count in Counter(
-            key for id, key in ahead.items() if id not in passed_over
-        ).items():
+        room_owed = Counter(key for id, key in ahead.items() if id not in passed_over)
+        for name, count in room_owed.items():
             slots[name] = min(slots[name], self._keys[name].room - count)
         return slots, {id: key for id, key in ahead.items() if slots[key] < slots_by_key[key]}
 
@@ -136,15 +135,12 @@ class _LockedKeys:
 
     def move_to_available(self) -> int:
         waiting = [key.name for key in self._keys.values() if key.has_waiting_jobs]
-        total = 0
-        for in_one_lane, params in self._as_far_as_room(
-            dict.fromkeys(waiting, MOST_RETURNED_AT_ONCE)
-        ):
+        wanted, total = dict.fromkeys(waiting, MOST_RETURNED_AT_ONCE), 0
+        for in_one_lane, params in self._as_far_as_room(wanted):
             statement = writes.move_to_available(in_one_lane=in_one_lane)
             [(moved, has_suspect)] = self._db.query(statement, params | {"suspect_slots": 1})
-            if (
-                has_suspect
-            ):  # It may have to wait for a process, so those behind it are offered too.
+            # A suspect may have to wait for a process, so the jobs behind it are offered too.
+            if has_suspect:
                 moved += self._db.query(statement, params | {"suspect_slots": 0})[0][0]
             total += moved
         if total:
