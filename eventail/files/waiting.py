@@ -33,8 +33,14 @@ class Progress:
         """
         if self._picture.state != Picture.State.PROCESSING:
             return self._picture.error
-        has_ended = self._picture.job_id and self._job_state in ("failed", "cancelled", None)
-        return NOT_PROCESSED if has_ended else ""
+        if not self._picture.job_id or self._job_state not in ("failed", "cancelled", None):
+            return ""
+        # The job may have recorded its own reason, and ended, since the picture was read.
+        settled = Picture.objects.filter(pk=self._picture.pk).exclude(
+            state=Picture.State.PROCESSING
+        )
+        recorded = settled.values_list("error", flat=True).first()
+        return NOT_PROCESSED if recorded is None else recorded
 
     def is_waiting(self) -> bool:
         old_files = File.objects.filter(created_at__lt=Now() - WAITING_AFTER)

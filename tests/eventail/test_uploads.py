@@ -16,6 +16,7 @@ from eventail.accounts.models import User
 from eventail.files import images, storage
 from eventail.files.models import ORIGINAL, File, Picture
 from eventail.files.tasks import process_picture
+from eventail.files.waiting import Progress
 from jobs.models import Job
 from tests.eventail import pictures
 from tests.eventail.helpers import (
@@ -163,6 +164,13 @@ def test_a_cancelled_job_ends_the_wait_and_can_still_be_retried(manager):
     assert jobs.retry(job.id)
     work()
     assert shows(manager, RED)
+
+
+def test_a_job_that_ends_while_the_page_is_being_made_has_its_own_reason_shown(manager):
+    upload(manager, b"Just some notes.")
+    progress = Progress(Picture.objects.get())
+    work()
+    assert "not a JPEG" in progress.error()
 
 
 def test_a_picture_whose_job_was_given_up_is_recorded_as_failed(manager, settings, monkeypatch):
