@@ -141,12 +141,10 @@ FAIR_DRAIN = Scenario(
 
 PAUSED_CROWD = Scenario(
     "paused-key",
-    "a limit key's jobs, while 100,000 more are in a paused queue",
-    [
-        Case(JOBS, "alone", beside_paused, (0,)),
-        Case(JOBS, "beside them", beside_paused, (100_000,)),
-    ],
-    [_ratio("beside them", "alone", 0.8)],
+    "a limit key's jobs, while more of them are in a paused queue",
+    [Case(JOBS, f"{crowd:,} paused", beside_paused, (crowd,)) for crowd in (0, 100, 100_000)],
+    # A key with jobs in two queues is dearer than one with a single lane, however few they are.
+    [_ratio("100,000 paused", "100 paused", 0.8)],
 )
 
 SCHEDULES = Scenario(
