@@ -7,6 +7,7 @@ nothing for a column that belongs to a feature which it does not use.
 from collections.abc import Iterator
 from contextlib import nullcontext
 from functools import cache
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 from django.apps import apps
@@ -24,6 +25,9 @@ CHUNK_BYTES = 4 * 1024 * 1024  # About the most JSON that one statement carries.
 
 # A row that sets one of these may not be available at once, so its state has to be worked out.
 COLUMNS_THAT_DELAY = frozenset({"run_after", "blocked"})
+
+# The rows of one enqueue mostly agree in these. Where they do, the value is sent only once.
+COLUMNS_OF_TASK = ("task", "queue", "priority")
 
 DUE_TIME = "greatest(to_timestamp(run_after), statement_timestamp())"
 DEBOUNCED_DUE_TIME = f"coalesce(statement_timestamp() + debounce * interval '1 second', {DUE_TIME})"
@@ -124,8 +128,9 @@ def insert(db: Connection, rows: list[NewRow]) -> Insertion:
         return Insertion(now, {})
 
     given = frozenset().union(*rows)
-    sql = _insert_many_sql(given)
-    notifications = dumps(_notifications(rows) if db.notifies else [])
+    shared = {name: rows[0][name] for name in COLUMNS_OF_TASK if _all_agree(rows, name)}
+    sql = _insert_many_sql(given, frozenset(shared))
+    params = shared | {"notifications": dumps(_notifications(rows) if db.notifies else [])}
     unique_rows = [row for row in rows if "unique_key" in row]
     if unique_rows:
         rows = [row for row in rows if "unique_key" not in row] + _first_of_each_key(unique_rows)
@@ -134,10 +139,15 @@ def insert(db: Connection, rows: list[NewRow]) -> Insertion:
     chunks = list(_chunks(rows))
     with db.atomic() if len(chunks) > 1 else nullcontext():
         for chunk in chunks:
-            arrays = {column: dumps([row.get(column) for row in chunk]) for column in given}
-            [(now, found, _)] = db.query(sql, arrays | {"notifications": notifications})
+            for column in given - shared.keys():
+                params[column] = dumps([row.get(column) for row in chunk])
+            [(now, found, _)] = db.query(sql, params)
             jobs_by_key |= {key: ExistingJob._make(job) for key, job in (found or {}).items()}
     return Insertion(now, jobs_by_key)
+
+
+def _all_agree(rows: list[NewRow], column: str) -> bool:
+    return len(set(map(itemgetter(column), rows))) == 1
 
 
 def _notifications(rows: list[NewRow]) -> list[str]:
@@ -180,9 +190,11 @@ def _insert_one_sql(columns: tuple[str, ...], notifies: bool) -> str:
 
 
 @cache
-def _insert_many_sql(column_set: frozenset[str]) -> str:
-    given, has_unique = sorted(column_set), "unique_key" in column_set
-    columns = [column for column in given if column != "debounce"]
+def _insert_many_sql(column_set: frozenset[str], shared: frozenset[str]) -> str:
+    columns, has_unique = sorted(column_set - {"debounce"}), "unique_key" in column_set
+    given = sorted(column_set - shared)
+    sources = dict.fromkeys(COLUMNS_THAT_DELAY, "NULL")
+    sources |= {column: f"(%({column})s)" if column in shared else column for column in column_set}
     changes = _changes_to_existing_job(column_set)
     return INSERT_MANY.format(
         columns=", ".join(columns),
@@ -194,8 +206,7 @@ def _insert_many_sql(column_set: frozenset[str]) -> str:
         given=", ".join(given),
         arrays=", ".join(f"json_array_elements_text(%({column})s::json)" for column in given),
         casts=", ".join(
-            f"{column if column in column_set else 'NULL'}::{_type_in_json(column)} AS {column}"
-            for column in sorted(column_set | COLUMNS_THAT_DELAY)
+            f"{source}::{_type_in_json(column)} AS {column}" for column, source in sources.items()
         ),
         on_duplicate=ON_DUPLICATE.format(changes=changes) if has_unique else "",
         jobs_by_key=JOBS_BY_KEY if has_unique else "NULL",
