@@ -10,7 +10,6 @@ from django.apps import apps
 from django.core.checks import CheckMessage
 from django.core.exceptions import ImproperlyConfigured
 
-from jobs.attempt import results
 from jobs.checks import check_app_is_installed
 from jobs.conf.requirements import missing_app
 from jobs.conf.values import plain_text
@@ -24,6 +23,7 @@ from jobs.definition.tasks_api import InvalidTask, Task, TaskResult
 from jobs.enqueuing import pipeline
 from jobs.enqueuing.base_backend import BaseQueueBackend
 from jobs.enqueuing.new_job import NewJob
+from jobs.store import results
 from jobs.store.payload import encode_arguments
 
 

@@ -7,7 +7,6 @@ from contextlib import contextmanager
 from typing import Any
 from uuid import UUID
 
-from jobs.attempt.results import id_text_of, parse_job_id
 from jobs.conf.values import named, short_text
 from jobs.definition import registry
 from jobs.definition.flavours import is_task
@@ -16,6 +15,7 @@ from jobs.definition.static_types import AnyTask
 from jobs.definition.tasks_api import TaskResult
 from jobs.store import controlling, notify, schedules, stored_schedules, task_pauses, workflows
 from jobs.store.connection import CallerConnection, run_all_batches
+from jobs.store.results import id_text_of, parse_job_id
 
 
 def cancel(id: str | UUID | TaskResult[Any, Any]) -> bool:

@@ -20,13 +20,13 @@ from uuid import UUID
 from asgiref.sync import sync_to_async
 
 from jobs.attempt.current import running_job
-from jobs.attempt.results import id_text_of
 from jobs.conf.options import backend_alias
 from jobs.conf.values import period
 from jobs.definition.flavours import is_result
 from jobs.definition.tasks_api import TaskResult, task_backends
 from jobs.store import watching
 from jobs.store.connection import CallerConnection
+from jobs.store.results import id_text_of
 
 R = TypeVar("R")
 Timeout = timedelta | float

@@ -10,13 +10,12 @@ import inspect
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-from jobs.attempt import results
 from jobs.attempt.observing import report_unobserved_failure
 from jobs.definition import registry
 from jobs.definition.middleware import defines, middleware_instances
 from jobs.definition.tasks_api import TaskResult
 from jobs.exceptions import PermanentError, UnknownTask
-from jobs.store import reading
+from jobs.store import reading, results
 from jobs.store.connection import CallerConnection
 from jobs.store.hooks import REPORT_HOOK, TASKS_OWN_HOOK
 

@@ -16,7 +16,6 @@ from django.db.models.functions import Now
 from django.test import TestCase
 from psycopg.pq import TransactionStatus
 
-from jobs.attempt import results
 from jobs.attempt.execution import Execution
 from jobs.attempt.surrounding import show_to_coroutine
 from jobs.conf.options import backend_alias, current_options
@@ -25,7 +24,7 @@ from jobs.definition import registry
 from jobs.definition.tasks_api import Task, TaskResult, task_backends
 from jobs.exceptions import Snooze
 from jobs.models import Job, Pause, TaskPause
-from jobs.store import claiming, expiry, finishing, workflows
+from jobs.store import claiming, expiry, finishing, results, workflows
 from jobs.store.connection import CallerConnection, run_all_batches
 from jobs.store.rows import Outcome
 from jobs.store.states import FINISHED

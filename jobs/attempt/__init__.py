@@ -2,5 +2,4 @@
 
 `execution` and `current` run where the task does: in a runner, or in a test under `run_jobs`.
 `outcomes` is also used by the supervisor and the leader, for attempts whose process has died.
-`results` is used wherever a job is enqueued or read.
 """

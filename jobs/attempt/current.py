@@ -8,12 +8,11 @@ from datetime import datetime
 from functools import cached_property
 from typing import Any
 
-from jobs.attempt import results
 from jobs.attempt.policy import AttemptPolicy
 from jobs.conf.options import Options
 from jobs.definition import registry
 from jobs.definition.tasks_api import TaskResult
-from jobs.store import reading
+from jobs.store import reading, results
 from jobs.store.connection import CallerConnection
 from jobs.store.payload import decode, encode_progress
 from jobs.store.rows import JobRow

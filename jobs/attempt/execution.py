@@ -8,7 +8,7 @@ from typing import Any
 
 from django.utils import timezone
 
-from jobs.attempt import outcomes, results
+from jobs.attempt import outcomes
 from jobs.attempt.current import RunningJob, running_job
 from jobs.attempt.history import failed_attempts, result_for_attempt
 from jobs.attempt.observing import AttemptReport, Report, observed, observers
@@ -19,6 +19,7 @@ from jobs.definition.django_internals import add_error, set_field, set_return_va
 from jobs.definition.flavours import flavour_of
 from jobs.definition.tasks_api import Task, TaskResult
 from jobs.exceptions import UnknownTask
+from jobs.store import results
 from jobs.store.payload import decode, encode_result
 from jobs.store.rows import JobRow, Outcome
 from jobs.store.states import FINISHED

@@ -14,10 +14,9 @@ from django.core.exceptions import SynchronousOnlyOperation
 from django.db import Error as DatabaseError
 from django.db import connections
 
-from jobs.attempt import results
 from jobs.definition.django_internals import with_lazy_history
 from jobs.definition.tasks_api import Task, TaskResult
-from jobs.store import reading
+from jobs.store import reading, results
 from jobs.store.connection import CallerConnection
 from jobs.store.rows import JobRow
 

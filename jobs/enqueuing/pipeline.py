@@ -17,7 +17,6 @@ from collections.abc import Sequence
 from contextlib import nullcontext
 from typing import Any, NamedTuple
 
-from jobs.attempt import results
 from jobs.definition.flavours import flavour_of
 from jobs.definition.tasks_api import BaseTaskBackend, TaskResult
 from jobs.enqueuing import no_worker_warning
@@ -26,6 +25,7 @@ from jobs.enqueuing.duplicates import Stored, store_unless_duplicate
 from jobs.enqueuing.new_job import NewJob
 from jobs.enqueuing.outgoing import Listeners, show_to_middleware
 from jobs.enqueuing.rows import build_rows
+from jobs.store import results
 from jobs.store.connection import Connection
 
 

@@ -8,7 +8,6 @@ from typing import Any, Generic, ParamSpec, Self, TypeVar, cast
 
 from asgiref.sync import sync_to_async
 
-from jobs.attempt.results import parse_job_id
 from jobs.definition.flavours import is_result, is_task
 from jobs.definition.signatures import check_call
 from jobs.definition.static_types import AnyTask, TypedResult
@@ -19,6 +18,7 @@ from jobs.enqueuing.new_job import NewJob
 from jobs.store import reading
 from jobs.store.connection import CallerConnection
 from jobs.store.payload import decode, encode_arguments
+from jobs.store.results import parse_job_id
 
 P = ParamSpec("P")
 R = TypeVar("R")

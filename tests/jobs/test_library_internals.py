@@ -53,7 +53,7 @@ def test_django_still_reads_a_return_value_from_where_we_put_it():
 
 
 def test_a_task_made_without_djangos_constructor_equals_one_made_with_it():
-    """jobs/definition/django_internals.py, and the stand-in of jobs/attempt/results.py"""
+    """jobs/definition/django_internals.py, and the stand-in of jobs/store/results.py"""
     copy = django_internals.unchecked_task(tasks.echo, priority=5)
     assert values(copy) == values(tasks.echo.using(priority=5))
     stand_ins_fields = {"func", "backend", "takes_context", "queue_name", "priority", "run_after"}
