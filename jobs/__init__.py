@@ -12,16 +12,17 @@ except ImportError as error:
     raise ImportError('jobs needs psycopg 3. Run: pip install "psycopg[binary]"') from error
 
 from jobs.attempt.current import current_job
-from jobs.control import cancel, pause, resume, retry
+from jobs.control import cancel, pause, resume, retry, send_event
 from jobs.definition.decorator import task
 from jobs.definition.limit import Limit
 from jobs.definition.middleware import Middleware
 from jobs.enqueuing.prepared import Prepared, aenqueue_many, enqueue_many, prepare
-from jobs.exceptions import PermanentError, Snooze
+from jobs.exceptions import EventTimeout, PermanentError, Snooze
 from jobs.joining import ajoin, join
 from jobs.scheduling import schedule, unschedule
 
 __all__ = [
+    "EventTimeout",
     "Limit",
     "Middleware",
     "PermanentError",
@@ -38,6 +39,7 @@ __all__ = [
     "resume",
     "retry",
     "schedule",
+    "send_event",
     "task",
     "unschedule",
 ]

@@ -13,8 +13,18 @@ from jobs.definition.flavours import is_task
 from jobs.definition.queue_names import check_queue_name
 from jobs.definition.static_types import AnyTask
 from jobs.definition.tasks_api import TaskResult
-from jobs.store import controlling, notify, schedules, stored_schedules, task_pauses, workflows
+from jobs.store import (
+    awaited_jobs,
+    controlling,
+    events,
+    notify,
+    schedules,
+    stored_schedules,
+    task_pauses,
+    workflows,
+)
 from jobs.store.connection import CallerConnection, run_all_batches
+from jobs.store.payload import encode_result
 from jobs.store.results import id_text_of, parse_job_id
 
 
@@ -28,7 +38,17 @@ def retry(id: str | UUID | TaskResult[Any, Any]) -> bool:
 
     Returns whether the job was in one of those states.
     """
-    return bool(retry_many([id_text_of(id, "retry")]))
+    return bool(retry_many([id_text_of(id, "retry")], wakes_sleepers=True))
+
+
+def send_event(job: str | UUID | TaskResult[Any, Any], name: str, payload: object = None) -> bool:
+    """Give the job what its `wait_for_event` of this name waits for, now or when it gets there.
+
+    Returns False if that name has had its event or its timeout, or the job is completed or gone.
+    """
+    job_id = parse_job_id(id_text_of(job, "send_event"))
+    name, text = named("An event's name", short_text, name), encode_result(payload, "payload")
+    return job_id is not None and events.send(CallerConnection(), job_id, name, text)
 
 
 def pause(queue: str | None = None, *, task: AnyTask[..., Any] | str | None = None) -> None:
@@ -66,17 +86,26 @@ def cancel_many(ids: Iterable[str | UUID]) -> list[str]:
     db = CallerConnection()
     with db.atomic():
         changed, with_dependents = controlling.cancel(db, _valid_ids(ids))
+        # The children are read after their parent is locked, so it cannot add to them unseen.
+        parents = changed
+        while children := awaited_jobs.children(db, parents):
+            parents, more = controlling.cancel(db, children)
+            with_dependents += more
         run_all_batches(workflows.release_dependents(db, with_dependents))
         if changed:
             notify.something_changed(db)
     return changed
 
 
-def retry_many(ids: Iterable[str | UUID]) -> list[str]:
-    """Return the ids of the jobs that were retried."""
+def retry_many(ids: Iterable[str | UUID], *, wakes_sleepers: bool = False) -> list[str]:
+    """Return the ids of those of the jobs that were retried."""
     db = CallerConnection()
-    if changed := controlling.retry(db, _valid_ids(ids)):
-        notify.something_changed(db)
+    with db.atomic():
+        waiters = changed = controlling.retry(db, _valid_ids(ids), wakes_sleepers=wakes_sleepers)
+        while awaited := awaited_jobs.to_retry_with(db, waiters):
+            waiters = controlling.retry(db, awaited)
+        if changed:
+            notify.something_changed(db)
     return changed
 
 

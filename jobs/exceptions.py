@@ -12,6 +12,18 @@ class PermanentError(Exception):
     """Raise this in a task to make its job fail now, with no retry."""
 
 
+class EventTimeout(PermanentError):
+    """`wait_for_event` raises this if the event was not sent in time."""
+
+
+class AwaitedJobFailed(PermanentError):
+    """`wait_for_jobs` raises this if one of its jobs has not completed."""
+
+
+class InvalidStep(PermanentError):
+    """The task has used steps in a way that a later attempt could not safely repeat."""
+
+
 class Snooze(Exception):
     """Raise this in a task to have it run again after `delay`, without using up an attempt.
 

@@ -85,7 +85,7 @@ class _Wait:
         if running_job.get(None):
             raise RuntimeError(
                 "A job cannot call join(), because it would keep a slot that the other job may "
-                "need. Put the rest of the work in a job that waits with prepare(...).after(...)."
+                "need. Write current_job().wait_for_jobs(name, [result]), which gives the slot up."
             )
 
     @property

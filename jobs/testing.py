@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Awaitable, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextvars import copy_context
 from typing import Any
 from uuid import UUID
@@ -17,16 +17,18 @@ from django.test import TestCase
 from psycopg.pq import TransactionStatus
 
 from jobs.attempt.execution import Execution
+from jobs.attempt.steps.exits import Exit
 from jobs.attempt.surrounding import show_to_coroutine
-from jobs.conf.options import backend_alias, current_options
+from jobs.conf.database import queue_alias
+from jobs.conf.options import Options, backend_alias, current_options
 from jobs.conf.requirements import missing_postgresql
 from jobs.definition import registry
 from jobs.definition.tasks_api import Task, TaskResult, task_backends
 from jobs.exceptions import Snooze
 from jobs.models import Job, Pause, TaskPause
-from jobs.store import claiming, expiry, finishing, results, workflows
+from jobs.store import claiming, events, expiry, finishing, results, steps, workflows
 from jobs.store.connection import CallerConnection, run_all_batches
-from jobs.store.rows import Outcome
+from jobs.store.rows import JobRow, Outcome
 from jobs.store.states import FINISHED
 from jobs.store.turns import Turns
 
@@ -42,11 +44,14 @@ def enqueued(task: Task[..., Any]) -> list[TaskResult[Any, Any]]:
 
 
 def run_jobs(
-    include_scheduled: bool = False, raise_errors: bool = True
+    include_scheduled: bool = False, raise_errors: bool = True, expire_waits: bool = False
 ) -> list[TaskResult[Any, Any]]:
     """Run the due jobs, and those that they enqueue or release, each at most once.
 
-    Returns their results in the order in which they ran. Limits and timeouts are not applied.
+    A job that sleeps or waits in a step goes on when that wait ends. `include_scheduled` ends
+    sleeps. Once nothing else can run, `expire_waits` times out the waits for events.
+
+    Returns the results in the order in which the jobs began. Limits and timeouts are not applied.
     """
     _require_postgresql()
     db, options = CallerConnection(notifies=False), current_options()
@@ -62,21 +67,29 @@ def run_jobs(
         .order_by("-priority", "run_at", "id")
     )
     run_all_batches(workflows.check_all_blocked_jobs(db))
-    ran: list[str] = []
+    ran: dict[str, None] = {}
     unfinished: list[str] = []
     turns = Turns()
-    while id := _next_job(db, ready.exclude(id__in=unfinished), turns):
-        ran.append(str(id))
-        if job := claiming.claim_one(db, str(id), "run_jobs"):
-            execution = _ExecutionInTest(job, options, backend_class)
-            outcome = copy_context().run(execution.run)
-            finishing.finish(db, [outcome])
-            if outcome["state"] not in FINISHED:
-                unfinished.append(job.id)
-            run_all_batches(workflows.release_dependents(db, [job.id]))
-            if raise_errors and execution.error and not isinstance(execution.error, Snooze):
-                raise execution.error
-    return results.load(db, ran)
+    while True:
+        while id := _next_job(db, ready.exclude(id__in=unfinished), turns):
+            ran[str(id)] = None
+            steps.end_sleeps(db, [str(id)])
+            if job := claiming.claim_one(db, str(id), "run_jobs"):
+                outcome = _run(db, _ExecutionInTest(job, options, backend_class), raise_errors)
+                if outcome["state"] not in FINISHED and outcome["ending"] != "suspended":
+                    unfinished.append(job.id)
+        if not (expire_waits and (timed_out := events.time_out_next_wait(db))):
+            return results.load(db, list(ran))
+        run_all_batches(workflows.release_if_ready(db, [timed_out]))
+
+
+def _run(db: CallerConnection, execution: _ExecutionInTest, raise_errors: bool) -> Outcome:
+    outcome = copy_context().run(execution.run)
+    finishing.finish(db, [outcome])
+    run_all_batches(workflows.release_dependents(db, [outcome["id"]]))
+    if raise_errors and execution.error and not isinstance(execution.error, Snooze | Exit):
+        raise execution.error
+    return outcome
 
 
 def _next_job(db: CallerConnection, ready: QuerySet[Job], turns: Turns) -> UUID | None:
@@ -97,8 +110,8 @@ def _require_postgresql() -> None:
         raise ImproperlyConfigured(f"jobs.testing works on the queue's own tables. {reason}")
 
 
-def _call(task: Task[..., Any], args: list[Any], kwargs: dict[str, Any]) -> Any:
-    value = task.func(*args, **kwargs)
+def _call(function: Callable[..., Any], args: list[Any], kwargs: dict[str, Any]) -> Any:
+    value = function(*args, **kwargs)
     # Under a plain decorator, an `async def` looks like a plain function until it is called.
     if not inspect.isawaitable(value):
         return value
@@ -115,17 +128,29 @@ class _ExecutionInTest(Execution):
 
     error: BaseException | None = None
 
-    def call_task(self, task: Task[..., Any], args: list[Any], kwargs: dict[str, Any]) -> Any:
+    def __init__(self, job: JobRow, options: Options, backend_class: type) -> None:
+        super().__init__(job, options, backend_class)
+        self._outer_blocks = {each.alias: len(each.atomic_blocks) for each in connections.all()}
+        # Inside a test's transaction, `call_task` opens one more.
+        self._outer_blocks[queue_alias()] += CallerConnection().wrapper.in_atomic_block
+
+    @property
+    def outer_blocks(self) -> Mapping[str, int]:
+        return self._outer_blocks
+
+    def call_task(
+        self, function: Callable[..., Any], args: list[Any], kwargs: dict[str, Any]
+    ) -> Any:
         connection = CallerConnection().wrapper
         if not connection.in_atomic_block:
-            return _call(task, args, kwargs)
+            return _call(function, args, kwargs)
         # As under a worker, what the task wrote before it raised stays, and its on_commit hooks
         # run. Only an error of the database is rolled back, because the test could not go on.
         with TestCase.captureOnCommitCallbacks(using=connection.alias, execute=True):
             savepoint = transaction.atomic(connection.alias)
             savepoint.__enter__()
             try:
-                return _call(task, args, kwargs)
+                return _call(function, args, kwargs)
             finally:
                 if connection.connection.info.transaction_status == TransactionStatus.INERROR:
                     connection.set_rollback(True)

@@ -1,24 +1,25 @@
-"""`current_job()`, through which a task learns about its job and reports its progress."""
+"""`current_job()`, through which a task learns about its job, reports progress and runs steps."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from contextvars import ContextVar
 from datetime import datetime
 from functools import cached_property
 from typing import Any
 
 from jobs.attempt.policy import AttemptPolicy
+from jobs.attempt.steps.journal import Attempt
+from jobs.attempt.steps.methods import StepMethods
+from jobs.attempt.steps.recorded import RecordedSteps
 from jobs.conf.options import Options
 from jobs.definition import registry
 from jobs.definition.tasks_api import TaskResult
 from jobs.store import reading, results
 from jobs.store.connection import CallerConnection
 from jobs.store.payload import decode, encode_progress
-from jobs.store.rows import JobRow
 
 
-class CurrentJob:
+class CurrentJob(StepMethods):
     """The running job, as its task sees it. This class itself stands in where there is no job."""
 
     id: str | None = None
@@ -62,12 +63,17 @@ class RunningJob(CurrentJob):
     """Works each answer out when it is asked, since most jobs ask nothing."""
 
     id: str
+    _steps_in_use: RecordedSteps | None = None
 
-    def __init__(
-        self, row: JobRow, options: Options, report_progress: Callable[[str], object]
-    ) -> None:
+    def __init__(self, attempt: Attempt, options: Options) -> None:
+        self._row = row = attempt.job
         self.id, self.attempt = row.id, row.attempt
-        self._row, self._options, self._report_progress = row, options, report_progress
+        self._attempt, self._options = attempt, options
+
+    @property
+    def _steps(self) -> RecordedSteps:
+        self._steps_in_use = self._steps_in_use or RecordedSteps(self._attempt)
+        return self._steps_in_use
 
     @property
     def task(self) -> str:
@@ -96,7 +102,9 @@ class RunningJob(CurrentJob):
         return results.load(db, reading.upstream_ids(db, self.id))
 
     def set_progress(self, done: float, total: float | None = None, message: str = "") -> None:
-        self._report_progress(encode_progress(done, total, message))
+        progress = encode_progress(done, total, message)
+        if not (self._steps_in_use and self._steps_in_use.journal.must_hold_progress):
+            self._attempt.report_progress(progress)
 
 
 running_job: ContextVar[CurrentJob] = ContextVar("running_job")

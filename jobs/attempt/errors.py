@@ -9,8 +9,14 @@ MAX_NAME = 200
 MAX_MESSAGE = 500
 MAX_TRACEBACK = 32_000
 
-# The frames of these modules stand above every task's, and say nothing about why it failed.
-WORKER_MODULES = ("jobs.attempt.execution", "jobs.attempt.surrounding", "jobs.worker.")
+# The frames of these modules stand around every task and step, and say nothing about why it failed.
+WORKER_MODULES = (
+    "jobs.attempt.execution",
+    "jobs.attempt.surrounding",
+    "jobs.attempt.steps.",
+    "jobs.worker.",
+    "contextlib",
+)
 
 
 class ErrorDescription(NamedTuple):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -12,9 +13,12 @@ from jobs.attempt import outcomes
 from jobs.attempt.current import RunningJob, running_job
 from jobs.attempt.history import failed_attempts, result_for_attempt
 from jobs.attempt.observing import AttemptReport, Report, observed, observers
+from jobs.attempt.policy import AttemptPolicy
+from jobs.attempt.steps.exits import Exit, Refuse
 from jobs.attempt.surrounding import around_attempt_methods, call_inside
 from jobs.conf.options import Options
 from jobs.definition import registry
+from jobs.definition.atomic import without_transaction
 from jobs.definition.django_internals import add_error, set_field, set_return_value
 from jobs.definition.flavours import flavour_of
 from jobs.definition.tasks_api import Task, TaskResult
@@ -28,8 +32,8 @@ from jobs.store.states import FINISHED
 class Execution:
     """Finds a job's task, calls it between Django's two signals, and returns the outcome.
 
-    It writes nothing to the database. A runner and `run_jobs` each have a subclass, which says how
-    the task is called and where its progress goes.
+    It writes nothing to the database but the task's steps. A runner and `run_jobs` each have a
+    subclass, which says how the task is called and where its progress goes.
     """
 
     _report: Report | None = None  # It is set while the attempt is observed.
@@ -38,7 +42,7 @@ class Execution:
     def __init__(self, job: JobRow, options: Options, backend_class: type) -> None:
         self.job = job
         self.options = options
-        self.current = RunningJob(job, options, self.report_progress)
+        self.current = RunningJob(self, options)
         self._backend_class = backend_class
 
     def run(self) -> Outcome:
@@ -74,32 +78,57 @@ class Execution:
                 value = self._call(task, args, result.kwargs)
         except BaseException as error:
             return self._end(self.outcome_for_error(error, task), error, result)
+        if (steps := self.current._steps_in_use) and steps.guard.exit:
+            return self._end(self.outcome_for_error(steps.guard.exit, task), None, result)
         try:
             outcome = outcomes.completed(self.job, encode_result(value))
         except Exception as error:
             return self._end(self.outcome_for_bad_result(error), error, result)
-        if value is not None:
-            set_return_value(result, decode(outcome["result"]))
         return self._end(outcome, None, result)
 
     def _call(self, task: Task[..., Any], args: list[Any], kwargs: dict[str, Any]) -> Any:
+        """A step's exit ends here, so that a job which gives up its slot leaves its middleware."""
+        function = task.func
+        if registry.options_of(task).atomic:
+            function = partial(self.current._steps.run_whole_task, without_transaction(function))
         try:
-            return self.call_task(task, args, kwargs)
+            value = self.call_task(function, args, kwargs)
         except BaseException as error:
-            self._tasks_error = error
-            raise
+            if not ((steps := self.current._steps_in_use) and steps.guard.has_caused(error)):
+                self._tasks_error = error
+                raise
+            value = None
+        if (steps := self.current._steps_in_use) and isinstance(steps.guard.exit, Refuse):
+            raise steps.guard.exit.error_at_its_place()
+        return value
 
-    def call_task(self, task: Task[..., Any], args: list[Any], kwargs: dict[str, Any]) -> Any:
+    def call_task(
+        self, function: Callable[..., Any], args: list[Any], kwargs: dict[str, Any]
+    ) -> Any:
         raise NotImplementedError
 
     def report_progress(self, progress: str) -> None:
         raise NotImplementedError
 
+    @property
+    def stop_reason(self) -> outcomes.StopReason | None:
+        return None
+
+    @property
+    def outer_blocks(self) -> Mapping[str, int]:
+        return {}
+
+    def restart_counts(self) -> None:
+        self.job = self.job._replace(failures=0, abandons=0)
+
     def outcome_for_error(self, error: BaseException, task: Task[..., Any] | None) -> Outcome:
         if task is None:
             return outcomes.task_unknown(self.job, error, failed_attempts(self.job), self.options)
-        task_options = registry.options_of(task)
-        if error is not self._tasks_error:  # `retry_on` was written with the task's errors in mind.
+        task_options, steps = registry.options_of(task), self.current._steps_in_use
+        if isinstance(error, Exit):
+            return error.outcome(self.job, AttemptPolicy.of(task_options, self.options))
+        # `retry_on` was written with the task's errors in mind.
+        if error is not self._tasks_error or (steps and error is steps.journal.own_error):
             task_options = replace(task_options, retry_on=None)
         return outcomes.raised(self.job, error, task_options, self.options)
 
@@ -116,6 +145,8 @@ class Execution:
     ) -> Outcome:
         """Tell the observers. Send the signal if the job has finished, and not just the attempt."""
         self._tasks_error = None  # Its traceback would keep the task's variables alive.
+        if steps := self.current._steps_in_use:
+            outcome = steps.complete_outcome(outcome)
         state = self.expected_state(outcome)
         if self._report:
             self._report(AttemptReport.of(outcome, state, error))
@@ -123,6 +154,8 @@ class Execution:
             flavour = flavour_of(result.task)
             set_field(result, "status", flavour.statuses[results.STATUS_BY_STATE[state]])
             set_field(result, "finished_at", timezone.now())
+            if outcome.get("result", "null") != "null":
+                set_return_value(result, decode(outcome["result"]))
             if "error_type" in outcome:
                 path, text = outcome["error_type"], outcome["traceback"]
                 add_error(result, flavour.error_class(exception_class_path=path, traceback=text))

@@ -36,6 +36,7 @@ from jobs.exceptions import (
 from jobs.store.hooks import HOOK_TASK, REPORT_HOOK
 from jobs.store.payload import decode
 from jobs.store.rows import JobRow, Outcome
+from jobs.store.states import StepKind
 
 logger = logging.getLogger("jobs")
 
@@ -149,6 +150,20 @@ def abandoned(job: JobRow, why: str, options: Options) -> Outcome:
     outcome = _outcome(job, "abandoned", "available", Abandoned(why))
     outcome["suspect"] = job.suspect or abandons == limit
     return outcome
+
+
+def suspended(job: JobRow, kind: StepKind, name: str, due_at: float | None) -> Outcome:
+    """The job gives up its slot until a wait is over. That counts as no attempt."""
+    outcome = _outcome(job, "suspended", "scheduled" if kind == StepKind.SLEEP else "waiting")
+    outcome["step_kind"], outcome["step_name"] = kind.value, name
+    if due_at is not None:
+        outcome["due_at"] = due_at
+    return outcome
+
+
+def handed_back(job: JobRow) -> Outcome:
+    """The job has stopped between two steps, and any worker can go on with it."""
+    return _outcome(job, "suspended", "available")
 
 
 def not_started(id: str, claim: int, suspect: bool) -> Outcome:

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Callable, Iterable
 from datetime import timedelta
 from typing import Any, Concatenate, Literal, ParamSpec, TypedDict, TypeVar, Unpack, overload
 
 from jobs.definition import registry, tasks_api
+from jobs.definition.atomic import with_transaction
 from jobs.definition.limit import Limit
 from jobs.definition.options import OPTION_NAMES, read_task_options
 from jobs.definition.signatures import read_signature
@@ -41,6 +43,7 @@ class _Keywords(TypedDict, total=False):
     retry_on: type[BaseException] | Iterable[type[BaseException]] | Callable[[Any], object] | None
     expires: timedelta | float | None
     on_failure: Callable[[Any], object] | None
+    atomic: bool
 
 
 @overload
@@ -58,9 +61,16 @@ def task(function: Callable[..., Any] | None = None, **options: Any) -> Any:
     our_options = {name: options.pop(name) for name in OPTION_NAMES & options.keys()}
 
     def define(function: Callable[..., Any]) -> Task[..., Any]:
-        defined: Task[..., Any] = tasks_api.task(function, **options)
+        is_atomic = our_options.get("atomic") is True
+        called = with_transaction(function) if is_atomic else function
+        defined: Task[..., Any] = tasks_api.task(called, **options)
         try:
             task_options = read_task_options(our_options)
+            if is_atomic and inspect.iscoroutinefunction(function):
+                raise ValueError(
+                    "atomic=True needs a plain def, because Django has no async transactions. In "
+                    "an async def, write await current_job().astep(name, function, atomic=True)"
+                )
             if task_options.recurrence:
                 _check_needs_no_arguments(defined)
         except ValueError as error:

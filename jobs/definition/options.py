@@ -8,6 +8,7 @@ from typing import Any
 from jobs.conf.values import (
     LONGEST_PERIOD,
     count,
+    flag,
     function,
     named,
     period,
@@ -39,6 +40,7 @@ class TaskOptions:
     retry_on: Callable[[BaseException], object] | None = None  # Classes have become a function.
     expires: float | None = None
     on_failure: Callable[[Any], object] | None = None
+    atomic: bool = False
 
 
 NO_OPTIONS = TaskOptions()
@@ -90,6 +92,7 @@ READERS: dict[str, Callable[[Any], Any]] = {
     "retry_on": _retry_on,
     "expires": period,
     "on_failure": _hook,
+    "atomic": flag,
 }
 OPTION_NAMES = frozenset({*READERS, *OWN_LIMIT_OPTIONS, *RECURRENCE_OPTIONS})
 

@@ -9,6 +9,7 @@ from functools import lru_cache
 from types import FunctionType
 from typing import Any
 
+from jobs.definition.atomic import without_transaction
 from jobs.definition.tasks_api import Task
 
 if sys.version_info >= (3, 14):
@@ -36,7 +37,7 @@ def check_call(task: Task[..., Any], args: Sequence[Any], kwargs: Mapping[str, A
 @lru_cache(maxsize=1024)
 def _fault_of_call(function: FunctionType, positional: int, /, *keywords: str) -> str | None:
     """The answer depends only on the shape of the call, so a bulk enqueue works it out once."""
-    signature = _own_signature(function)
+    signature = _own_signature(without_transaction(function))
     parameters = signature.parameters.values()
     if any(p.kind is p.VAR_KEYWORD for p in parameters):
         # Python hands such a keyword to `**kwargs`, but `bind` refuses it in some versions.

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from jobs.definition.tasks_api import TaskResultDoesNotExist
 from jobs.enqueuing.new_job import NewJob
-from jobs.store import workflows
+from jobs.store import reminders, workflows
 from jobs.store.connection import Connection, run_all_batches
 
 
@@ -33,3 +33,5 @@ def link_to_upstream(db: Connection, jobs: Sequence[NewJob], duplicates: Mapping
     workflows.add_dependencies(db, dependencies)
     if maybe_ready := {job_id for job_id, upstream_id in dependencies if upstream_id in earlier}:
         run_all_batches(workflows.release_if_ready(db, list(maybe_ready)))
+        # An upstream job may yet finish before this commits, and its worker would not see these.
+        reminders.add(db, maybe_ready)

@@ -95,11 +95,17 @@ def enqueue_many(prepared: Iterable[Prepared[Any]]) -> list[TaskResult[Any, Any]
     for job in given:
         if not isinstance(job, Prepared):
             raise TypeError(f"enqueue_many() takes what prepare() returns, not {job!r:.80}.")
-    ordered = _upstream_first(given)
+    enqueue_those_that_are_new(given)
+    return [job._result for job in given if job._result]
+
+
+def enqueue_those_that_are_new(given: list[Prepared[Any]]) -> list[Prepared[Any]]:
+    """Return the jobs that this has enqueued, including the upstream jobs of the given ones."""
+    ordered = upstream_first(given)
     if _forget_rolled_back(ordered):
         # The jobs that those waited for may have been rolled back with them.
-        _forget_rolled_back(_upstream_first(given, past_enqueued=True))
-        ordered = _upstream_first(given)
+        _forget_rolled_back(upstream_first(given, past_enqueued=True))
+        ordered = upstream_first(given)
     new = [job for job in ordered if job._result is None]
 
     # A task may use another backend, such as the immediate one in tests. Those tasks are checked
@@ -116,7 +122,7 @@ def enqueue_many(prepared: Iterable[Prepared[Any]]) -> list[TaskResult[Any, Any]
     for job in elsewhere:
         args, kwargs = decode(job._encoded_arguments())
         job._result = job._task.enqueue(*args, **kwargs)
-    return [job._result for job in given if job._result]
+    return new
 
 
 async def aenqueue_many(prepared: Iterable[Prepared[Any]]) -> list[TaskResult[Any, Any]]:
@@ -146,7 +152,7 @@ def _enqueue(backend: BaseQueueBackend, prepared: list[Prepared[Any]]) -> None:
         job._result, job._commit = result, commit
 
 
-def _upstream_first(
+def upstream_first(
     given: list[Prepared[Any]], *, past_enqueued: bool = False
 ) -> list[Prepared[Any]]:
     """Return the jobs and all that they wait for, once each, every job after its upstream jobs.

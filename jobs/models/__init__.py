@@ -4,6 +4,7 @@ from jobs.models.api import ApiKey, Submission
 from jobs.models.job import Attempt, Dependency, Job
 from jobs.models.limits import Hold, LimitKey, Start
 from jobs.models.operation import (
+    Bookmark,
     Minute,
     Pass,
     Pause,
@@ -13,10 +14,12 @@ from jobs.models.operation import (
     Total,
     Worker,
 )
+from jobs.models.steps import Reminder, Step
 
 __all__ = [
     "ApiKey",
     "Attempt",
+    "Bookmark",
     "Dependency",
     "Hold",
     "Job",
@@ -24,8 +27,10 @@ __all__ = [
     "Minute",
     "Pass",
     "Pause",
+    "Reminder",
     "Schedule",
     "Start",
+    "Step",
     "StoredSchedule",
     "Submission",
     "TaskPause",

@@ -57,8 +57,12 @@ class Job(QueueModel):
     error_message = models.TextField(null=True)  # On one line.
     error_place = models.TextField(null=True)  # The line that raised, as "module:line".
 
-    # A `waiting` job is blocked if it waits for upstream jobs, and paused if it waits for its task
-    # to be resumed. Otherwise it waits for its limit.
+    # The step at which the latest attempt ended: the wait that it began, or the step that raised.
+    step_kind = models.TextField(null=True)
+    step_name = models.TextField(null=True)
+
+    # A `waiting` job is blocked if it waits for other jobs or for an event, and paused if it waits
+    # for its task to be resumed. Otherwise it waits for its limit.
     blocked = models.BooleanField(db_default=False)
     paused = models.BooleanField(db_default=False)
     unique_key = models.TextField(null=True)  # The first claim clears it.
@@ -131,7 +135,7 @@ class Job(QueueModel):
                 fields=["state", "finished_at"],
                 condition=Q(finished_at__isnull=False),
             ),
-            # The releaser walks through the jobs that wait for other jobs.
+            # The releaser walks through the jobs that wait for other jobs or for an event.
             models.Index(
                 name="jobs_job_blocked", fields=["id"], condition=Q(state="waiting", blocked=True)
             ),
@@ -200,6 +204,7 @@ class Attempt(QueueModel):
     error_type = models.TextField()
     error_message = models.TextField()
     traceback = models.TextField()
+    step_name = models.TextField(null=True)  # The step that it was in, if that is known.
 
 
 class Dependency(QueueModel):
@@ -209,6 +214,10 @@ class Dependency(QueueModel):
     upstream = models.ForeignKey(Job, **job_reference(related_name="awaited_by"))
     always = models.BooleanField()
     met = models.BooleanField(db_default=False)
+    # These are set if the dependency comes from `wait_for_jobs`. See `jobs.store.awaited_jobs`.
+    step = models.ForeignKey("Step", **job_reference(null=True, db_index=False, related_name="+"))
+    is_child = models.BooleanField(db_default=False)
+    must_complete = models.BooleanField(db_default=False)
 
     class Meta(QueueModel.Meta):
         indexes = (

@@ -147,3 +147,10 @@ class Total(Counts):
     """One queue since the beginning. These counters only grow, as Prometheus expects."""
 
     queue = models.TextField(primary_key=True)
+
+
+class Bookmark(QueueModel):
+    """The id of the job at which one of the leader's long walks is to go on."""
+
+    name = models.TextField(primary_key=True)
+    position = models.UUIDField()

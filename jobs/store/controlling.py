@@ -6,6 +6,7 @@ jobs in the order of their ids, so that two callers cannot deadlock.
 
 from jobs.store.connection import Connection
 from jobs.store.limits import holds
+from jobs.store.steps import IS_ASLEEP, end_sleeps
 
 # A running job is only marked. Its worker sees the mark at its next poll and stops the job, and the
 # job becomes `cancelled` when that attempt's outcome is written.
@@ -22,13 +23,14 @@ CANCEL = """
         state = 'cancelled' AND EXISTS (SELECT FROM jobs_dependency WHERE upstream_id = job.id)
 """
 
-RETRY = """
+RETRY = f"""
     -- A finished job starts afresh as to crashes. Its failures stay counted, so a job that had used
     -- up its attempts gets exactly one more. Whoever retries a job wants it to run, however late.
     WITH locked AS MATERIALIZED (
         SELECT id, limit_key, run_at FROM jobs_job
         WHERE id = ANY(%(ids)s::uuid[])
             AND state IN ('failed', 'cancelled', 'scheduled', 'retryable')
+            AND (%(wakes_sleepers)s OR NOT {IS_ASLEEP})
         ORDER BY id FOR NO KEY UPDATE
     ),
     retried AS (
@@ -38,18 +40,24 @@ RETRY = """
             abandons = CASE WHEN finished_at IS NULL THEN abandons ELSE 0 END,
             suspect = suspect AND finished_at IS NULL, expires_at = NULL, paused = false
         WHERE id = ANY(ARRAY(SELECT id FROM locked))
-        RETURNING id
+        RETURNING id, blocked
+    ),
+    -- What a blocked job waits for may have come while it was cancelled.
+    reminded AS (
+        INSERT INTO jobs_reminder (job_id, due_at)
+        SELECT id, statement_timestamp() FROM retried WHERE blocked
     ),
     -- A hold that was to last until the job's snooze ended, ends with that snooze.
     lifted AS (
         UPDATE jobs_hold AS hold SET expires_at = statement_timestamp() FROM locked
         WHERE hold.limit_key = locked.limit_key AND hold.expires_at = locked.run_at
     ),
-    -- A dependent job that is still blocked must wait for the retried job again.
+    -- A dependent job that is still blocked must wait for the retried job again. One that has
+    -- started sees to that itself, when it resumes.
     reopened AS (
         UPDATE jobs_dependency SET met = false
         WHERE upstream_id = ANY(ARRAY(SELECT id FROM retried)) AND met
-            AND (SELECT blocked FROM jobs_job WHERE id = job_id)
+            AND (SELECT blocked AND started_at IS NULL FROM jobs_job WHERE id = job_id)
     )
     SELECT id::text FROM retried
 """
@@ -63,9 +71,11 @@ def cancel(db: Connection, ids: list[str]) -> tuple[list[str], list[str]]:
     return [id for id, _, _ in rows], [id for id, _, has_dependents in rows if has_dependents]
 
 
-def retry(db: Connection, ids: list[str]) -> list[str]:
+def retry(db: Connection, ids: list[str], *, wakes_sleepers: bool = False) -> list[str]:
     """Return the ids that were changed."""
-    return [id for (id,) in db.query(RETRY, {"ids": ids})]
+    if wakes_sleepers:
+        end_sleeps(db, ids)
+    return [id for (id,) in db.query(RETRY, {"ids": ids, "wakes_sleepers": wakes_sleepers})]
 
 
 def pause(db: Connection, queue: str, by: str) -> None:

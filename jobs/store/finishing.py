@@ -21,7 +21,8 @@ WrittenOutcome = tuple[str, int, str, bool | None]
 # was lost, and also while a caller's transaction has the job locked.
 FENCE = """
     LATERAL (
-        SELECT cancel_requested, attempt, worker, attempted_at FROM jobs_job
+        SELECT cancel_requested, attempt, worker, attempted_at, result AS committed_result
+        FROM jobs_job
         WHERE id = given.id AND claim = given.claim
         FOR NO KEY UPDATE SKIP LOCKED
     ) AS running
@@ -34,24 +35,34 @@ SET_GIVEN_COLUMNS = ", ".join(f"{name} = coalesce(outcome.{name}, job.{name})" f
 
 WRITE_OUTCOMES = f"""
     -- The outcomes that pass the fence. Only now, under the lock, is it certain whether the job was
-    -- cancelled while it ran.
+    -- cancelled while it ran, and whether a task with `atomic=True` has committed its work.
     outcome AS MATERIALIZED (
         SELECT
             given.*, running.*,
-            CASE WHEN cancel_requested THEN state_if_cancelled ELSE state END AS next_state,
-            ending IN ('snoozed', 'not_started') IS TRUE AS is_taken_back
+            CASE
+                WHEN committed_result IS NOT NULL THEN 'completed'
+                WHEN cancel_requested THEN state_if_cancelled
+                ELSE state
+            END AS next_state,
+            ending IN ('snoozed', 'suspended', 'not_started') IS TRUE AS is_taken_back
         FROM json_to_recordset(%(outcomes)s::json) AS given (
             id uuid, claim bigint, state text, state_if_cancelled text, ending text, result text,
             delay float8, suspect bool, task_unknown bool, needs_report bool, traceback text,
-            holds_key bool, {COLUMN_DEFINITIONS}
+            holds_key bool, step_kind text, step_name text, due_at float8, {COLUMN_DEFINITIONS}
         ), {FENCE}
     ),
     -- Each job leaves `running`. The claim counted an attempt, which some endings take back.
     finished AS (
         UPDATE jobs_job AS job SET
-            state = next_state, claim = NULL, result = outcome.result,
+            state = next_state, claim = NULL, result = coalesce(committed_result, outcome.result),
+            blocked = next_state = 'waiting',
+            step_kind = outcome.step_kind, step_name = outcome.step_name,
             finished_at = CASE WHEN next_state IN {FINISHED_SQL} THEN statement_timestamp() END,
-            run_at = coalesce(statement_timestamp() + delay * interval '1 second', job.run_at),
+            run_at = coalesce(
+                statement_timestamp() + delay * interval '1 second',
+                CASE WHEN next_state = 'scheduled' THEN to_timestamp(due_at) END,
+                job.run_at
+            ),
             attempt = job.attempt - is_taken_back::int,
             failures = job.failures
                 + (ending IN ('failed', 'timed_out') IS TRUE AND task_unknown IS NOT TRUE)::int,
@@ -68,17 +79,24 @@ WRITE_OUTCOMES = f"""
         INSERT INTO jobs_hold (limit_key, expires_at)
         SELECT limit_key, run_at FROM finished WHERE holds_key
     ),
+    -- A job's wait may have ended since the job looked, and it may have a timeout.
+    reminded AS (
+        INSERT INTO jobs_reminder (job_id, due_at)
+        SELECT id, time
+        FROM outcome, unnest(ARRAY[statement_timestamp(), to_timestamp(due_at)]) AS time
+        WHERE next_state = 'waiting' AND time IS NOT NULL
+    ),
     -- A job that has failed for good gets a job for each of its `on_failure` hooks.
     {ENQUEUE_HOOKS},
     -- An attempt that counts and did not complete is kept, with its traceback.
     kept AS (
         INSERT INTO jobs_attempt (
             job_id, number, ending, worker, started_at, finished_at,
-            error_type, error_message, traceback
+            error_type, error_message, traceback, step_name
         )
         SELECT
             id, attempt, ending, worker, attempted_at, statement_timestamp(),
-            error_type, error_message, traceback
+            error_type, error_message, traceback, step_name
         FROM outcome WHERE ending IS NOT NULL AND NOT is_taken_back
     )
 """

@@ -48,7 +48,8 @@ def encode_arguments(
     return encode_arguments(args, kwargs, is_converted=True)
 
 
-def encode_result(value: object, *, is_converted: bool = False) -> str:
+def encode_result(value: object, what: str = "result", *, is_converted: bool = False) -> str:
+    """A step's value and an event's payload follow the same rules, under another name."""
     if value is None:
         return "null"
     try:
@@ -57,8 +58,8 @@ def encode_result(value: object, *, is_converted: bool = False) -> str:
     except _Refusal as refusal:
         if is_converted or not isinstance(refusal, _UnsupportedType):
             del refusal.path[:1]
-            raise refusal.explain("result", "result") from None
-    return encode_result(_convert((value,), "result")[0], is_converted=True)
+            raise refusal.explain(what, what) from None
+    return encode_result(_convert((value,), what)[0], what, is_converted=True)
 
 
 def encode_meta(meta: object) -> str:

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from jobs.store import reminders
 from jobs.store.claiming import START_ORDER, WORKER_IS_LIVE
 from jobs.store.connection import Connection
 from jobs.store.expiry import MAY_EXPIRE
@@ -28,6 +29,7 @@ class WorkerPoll(NamedTuple):
     next_stored_schedule_in: float | None
     paused_paths: list[str]
     has_jobs_to_resume: bool
+    next_reminder_in: float | None
 
 
 POLL = f"""
@@ -90,7 +92,8 @@ POLL = f"""
         EXISTS (SELECT FROM jobs_schedule WHERE run_requested),
         {SECONDS_UNTIL_NEXT_CHECK},
         {PAUSED_PATHS},
-        EXISTS ({RESUMED_PATHS})
+        EXISTS ({RESUMED_PATHS}),
+        date_part('epoch', {reminders.NEXT_DUE_AT} - statement_timestamp())
 """
 
 
@@ -110,6 +113,7 @@ def poll_for_leader(db: Connection) -> WorkerPoll:
         next_stored_schedule_in=0.0,
         paused_paths=[],
         has_jobs_to_resume=True,
+        next_reminder_in=0.0,
     )
 
 

@@ -7,10 +7,14 @@ from jobs.store.connection import BATCH, Connection
 from jobs.store.payload import dumps
 
 # The dependencies on `job` whose dependent job may still run, and so read `job`'s result. That
-# includes a dependent job that has failed, because it may be retried.
+# includes a dependent job that has failed, because it may be retried, and one that was cancelled
+# after it had begun to wait in a step.
 OPEN_DEPENDENCIES = """
     SELECT FROM jobs_dependency WHERE upstream_id = job.id
-        AND (SELECT state FROM jobs_job WHERE id = job_id) NOT IN ('completed', 'cancelled')
+        AND (
+            SELECT state <> 'completed' AND (state <> 'cancelled' OR step_id IS NOT NULL)
+            FROM jobs_job WHERE id = job_id
+        )
 """
 
 # A job is kept while it has such a dependent job, unless it has failed and stalls one. The stalled
@@ -72,8 +76,30 @@ DELETE_JOBS = f"""
     ),
     attempts AS (DELETE FROM jobs_attempt WHERE job_id = ANY(ARRAY(TABLE gone))),
     dependencies AS (DELETE FROM jobs_dependency WHERE job_id = ANY(ARRAY(TABLE gone))),
+    steps AS (DELETE FROM jobs_step WHERE job_id = ANY(ARRAY(TABLE gone))),
+    reminders AS (DELETE FROM jobs_reminder WHERE job_id = ANY(ARRAY(TABLE gone))),
     submissions AS (DELETE FROM jobs_submission WHERE job_id = ANY(ARRAY(TABLE gone)))
     SELECT count(*) FROM gone
+"""
+
+# The first release's cleaner knows nothing of steps, and so leaves them behind.
+DELETE_ORPHANED_STEPS = f"""
+    -- This hops from one job's steps to the next job's, however many each has.
+    WITH RECURSIVE owner (id, number) AS (
+        SELECT %(after)s::uuid, 0
+        UNION ALL
+        SELECT next.job_id, number + 1 FROM owner, LATERAL (
+            SELECT job_id FROM jobs_step WHERE job_id > owner.id ORDER BY job_id LIMIT 1
+        ) AS next
+        WHERE number < {BATCH}
+    ),
+    gone AS MATERIALIZED (
+        SELECT id FROM owner
+        WHERE number > 0 AND (SELECT true FROM jobs_job WHERE id = owner.id) IS NULL
+    ),
+    steps AS (DELETE FROM jobs_step WHERE job_id = ANY(ARRAY(TABLE gone))),
+    reminders AS (DELETE FROM jobs_reminder WHERE job_id = ANY(ARRAY(TABLE gone)))
+    SELECT EXISTS (TABLE gone), (SELECT id::text FROM owner WHERE number = {BATCH})
 """
 
 
@@ -98,6 +124,15 @@ def delete_old_jobs(db: Connection, options: Options, ids: list[str]) -> int:
         [(locked,)] = db.query(LOCK_OLD_JOBS, _periods(options) | {"ids": ids})
         [(deleted,)] = db.query(DELETE_JOBS, {"ids": locked})
     return int(deleted)
+
+
+def delete_orphaned_steps(db: Connection, after: str) -> tuple[bool, str | None]:
+    """Look at the steps of a batch of jobs whose ids come after this one.
+
+    Returns whether any were deleted, and the last of those ids unless no others follow it.
+    """
+    [(has_deleted, last_id)] = db.query(DELETE_ORPHANED_STEPS, {"after": after})
+    return has_deleted, last_id
 
 
 def _periods(options: Options) -> dict[str, object]:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from jobs.store.connection import Connection
 from jobs.store.expiry import EXPIRED_ERROR
 from jobs.store.rows import JOB_ROW, JobRow
+from jobs.store.states import StepKind
 
 # The worker, the error's type and the traceback of each of a job's kept attempts, oldest first.
 History = Sequence[tuple[str, str, str]]
@@ -33,9 +34,19 @@ READ_HISTORY = """
     WHERE job_id = %(job)s::uuid AND number < %(attempt)s ORDER BY number
 """
 
-COUNT_FAILED_ATTEMPTS = """
+COUNT_FAILED_ATTEMPTS = f"""
     SELECT count(*) FROM jobs_attempt
     WHERE job_id = %(job)s::uuid AND ending IN ('failed', 'timed_out')
+        -- The count starts afresh with each step that the job records.
+        AND finished_at > ALL(
+            SELECT coalesce(finished_at, started_at) FROM jobs_step
+            WHERE job_id = %(job)s::uuid AND kind <> '{StepKind.SENT}'
+        )
+"""
+
+READ_UPSTREAM_IDS = """
+    SELECT upstream_id::text FROM jobs_dependency
+    WHERE job_id = %(job)s::uuid AND step_id IS NULL ORDER BY id
 """
 
 
@@ -73,8 +84,4 @@ def existing_ids(db: Connection, ids: list[str]) -> set[str]:
 
 def upstream_ids(db: Connection, job_id: str) -> list[str]:
     """Return the ids of the job's upstream jobs, in the order that was given to `after`."""
-    rows = db.query(
-        "SELECT upstream_id::text FROM jobs_dependency WHERE job_id = %(job)s::uuid ORDER BY id",
-        {"job": job_id},
-    )
-    return [id for (id,) in rows]
+    return [id for (id,) in db.query(READ_UPSTREAM_IDS, {"job": job_id})]

@@ -78,12 +78,15 @@ class Outcome(OutcomeColumns, total=False):
     id: Required[str]
     claim: Required[int]
     state: Required[str]  # The job's next state, unless it was cancelled meanwhile.
-    # An `Ending`, or "snoozed" or "not_started", which do not count as an attempt. A job that
-    # completed has none.
+    # An `Ending`, or "snoozed", "suspended" or "not_started", which do not count as an attempt. A
+    # job that completed has none.
     ending: str
     result: str
     delay: float  # Seconds until the next try. Without it, the job keeps its place in the queue.
     holds_key: bool  # No job of its limit key is to start before the `delay` is over.
+    step_kind: str  # These two name the step at which the attempt ended.
+    step_name: str
+    due_at: float  # When the job's sleep ends, or its wait for an event times out.
     suspect: bool
     task_unknown: bool  # The attempt failed, but is not one of the job's `failures`.
     # Only a final failure that no runner saw has this. It says whether a job is to report it.

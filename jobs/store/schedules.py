@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from jobs.store.connection import Connection
 from jobs.store.expiry import IS_NOT_EXPIRED
+from jobs.store.steps import IS_ASLEEP
 
 
 class ScheduleRow(NamedTuple):
@@ -16,19 +17,20 @@ class ScheduleRow(NamedTuple):
     last_at: datetime | None  # When a job of the schedule last started.
     run_requested: bool
     paused: bool
-    job_id: str | None  # This and the next two are None unless it has an unfinished job.
+    job_id: str | None  # This and the next three are None unless it has an unfinished job.
     job_state: str | None
     job_queue: str | None
+    job_is_suspended: bool | None  # The job sleeps or waits in one of its steps.
     now: datetime
 
 
 # This joins a schedule to its unfinished job, if it has one.
 ITS_UNFINISHED_JOB = f"""
     LEFT JOIN LATERAL (
-        SELECT id, state, queue FROM jobs_job
+        SELECT id, state, queue, blocked OR {IS_ASLEEP} AS is_suspended FROM jobs_job
         WHERE id = job_id AND finished_at IS NULL
             -- A job that was enqueued to wait is a caller's, whatever an older leader has recorded.
-            AND NOT blocked AND (started_at IS NOT NULL OR state <> 'scheduled')
+            AND (started_at IS NOT NULL OR NOT blocked AND state <> 'scheduled')
             AND (state = 'running' OR {IS_NOT_EXPIRED})
         OFFSET 0
     ) AS job ON true
@@ -38,7 +40,7 @@ READ = f"""
     SELECT
         schedule.task, recurrence, date_part('epoch', next_at), date_part('epoch', last_at),
         run_requested, paused_at IS NOT NULL, job.id::text, job.state, job.queue,
-        date_part('epoch', statement_timestamp())
+        job.is_suspended, date_part('epoch', statement_timestamp())
     FROM jobs_schedule AS schedule {ITS_UNFINISHED_JOB}
     WHERE schedule.task = ANY(%(tasks)s::text[])
 """

@@ -1,4 +1,4 @@
-"""The states of a job, and the ways in which an attempt can end."""
+"""The states of a job, the ways in which an attempt can end, and the kinds of step."""
 
 from django.db.models import TextChoices
 from django.utils.translation import gettext_lazy as _
@@ -22,13 +22,23 @@ FINISHED_SQL = str(FINISHED)  # Python writes this tuple just as SQL writes a li
 
 
 class Ending(TextChoices):
-    """How a kept attempt ended. An attempt that completes or snoozes is not kept."""
+    """How a kept attempt ended. An attempt that completes, snoozes or is suspended is not kept."""
 
     FAILED = "failed", _("failed")
     TIMED_OUT = "timed_out", _("timed out")
     ABANDONED = "abandoned", _("abandoned")
     INTERRUPTED = "interrupted", _("interrupted")
     CANCELLED = "cancelled", _("cancelled")
+
+
+class StepKind(TextChoices):
+    """What a row of `jobs_step` records."""
+
+    STEP = "step", _("step")
+    SLEEP = "sleep", _("sleep")
+    JOBS = "jobs", _("wait for jobs")
+    EVENT = "event", _("wait for an event")
+    SENT = "sent", _("event")
 
 
 def state_after_cancel(state: str) -> str:

@@ -107,8 +107,10 @@ READ = f"""
         date_part('epoch', next_at), date_part('epoch', statement_timestamp()),
         run_requested, paused_at IS NOT NULL,
         -- A job of an earlier call cannot stand for a tick, but the tick waits while it runs.
-        CASE WHEN job.id IS NOT NULL AND (job.state = 'running' OR NOT job_is_outdated)
-            THEN json_build_array(job.id, job.state, job.queue)
+        -- One that is part of the way through its steps holds the schedule up all the same.
+        CASE WHEN job.id IS NOT NULL
+            AND (job.state = 'running' OR job.is_suspended OR NOT job_is_outdated)
+            THEN json_build_array(job.id, job.state, job.queue, job.is_suspended)
         END
     FROM jobs_storedschedule AS schedule {ITS_UNFINISHED_JOB}
     WHERE name = ANY(%(names)s::text[]) ORDER BY next_at, name
@@ -188,7 +190,7 @@ def read(db: Connection, names: Sequence[str]) -> list[DueSchedule]:
             name,
             StoredCall._make(call),
             Timing._make(timing),
-            ScheduleRow._make(["", utc(next_at), None, *flags, *(job or [None] * 3), utc(now)]),
+            ScheduleRow._make(["", utc(next_at), None, *flags, *(job or [None] * 4), utc(now)]),
         )
         for name, call, timing, next_at, now, *flags, job in rows
     ]

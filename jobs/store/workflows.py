@@ -1,7 +1,8 @@
 """Jobs that wait for other jobs.
 
 A row of `jobs_dependency` says that a *dependent* job waits for an *upstream* job. The dependent
-job is `waiting` and `blocked` until all its dependencies are met, and is then *released*.
+job is `waiting` and `blocked` until all its dependencies are met, and is then *released*. A job
+that waits for an event is blocked too, and is released here unless the event's sender has done so.
 
 Marking a dependency as met and releasing its job are separate statements, because of this race. Two
 workers finish a job's last two upstream jobs at the same time. If each marked and checked in one
@@ -10,12 +11,13 @@ statements, the worker that checks later sees both marks.
 """
 
 from collections.abc import Iterator, Mapping
-from uuid import UUID
+from typing import NamedTuple
 
 from jobs.exceptions import Cancelled
-from jobs.store import notify
+from jobs.store import bookmarks, events, notify
 from jobs.store.connection import BATCH, Connection
 from jobs.store.payload import dumps
+from jobs.store.states import StepKind
 
 # Conditions on a dependency and its `upstream_state`, which is NULL if the cleaner has deleted the
 # upstream job. A dependency that is broken can never be met. One on a failed job is neither met nor
@@ -72,22 +74,63 @@ APPLY_DECIDED = f"""
     SELECT ARRAY(SELECT job_id::text FROM marked), ARRAY(SELECT id::text FROM cancelled)
 """
 
-# A released job joins the back of its queue, or waits for its own `run_after` if that is later.
-# The time that it has until it expires begins only then.
-RELEASE = """
-    UPDATE jobs_job SET
-        blocked = false, run_at = greatest(run_at, statement_timestamp()),
-        expires_at = greatest(run_at, statement_timestamp()) + (expires_at - run_at),
-        state = CASE WHEN run_at > statement_timestamp() THEN 'scheduled' ELSE 'available' END
-    WHERE id = ANY(ARRAY(
-        SELECT id FROM jobs_job AS job
-        WHERE id = ANY(%(ids)s::uuid[]) AND state = (SELECT 'waiting') AND blocked AND (
-            SELECT id FROM jobs_dependency WHERE job_id = job.id AND NOT met ORDER BY id LIMIT 1
-        ) IS NULL
-        FOR NO KEY UPDATE SKIP LOCKED
-    ))
-    RETURNING id
+# This is about a blocked row of `jobs_job` that is named `job`.
+WAIT_IS_OVER = f"""
+    CASE WHEN job.step_kind = '{StepKind.EVENT}' THEN {events.HAS_COME_OR_TIMED_OUT} ELSE (
+        SELECT id FROM jobs_dependency WHERE job_id = job.id AND NOT met ORDER BY id LIMIT 1
+    ) IS NULL END
 """
+
+_READY_JOBS = f"""
+    SELECT id FROM jobs_job AS job
+    WHERE id = ANY(%(ids)s::uuid[]) AND state = (SELECT 'waiting') AND blocked AND {WAIT_IS_OVER}
+"""
+
+RELEASE = f"""
+    -- A released job joins the back of its queue, or waits for its own `run_after` if that is
+    -- later. The time that it has until it expires begins only then.
+    WITH released AS (
+        UPDATE jobs_job SET
+            blocked = false, run_at = greatest(run_at, statement_timestamp()),
+            expires_at = greatest(run_at, statement_timestamp()) + (expires_at - run_at),
+            state = CASE WHEN run_at > statement_timestamp() THEN 'scheduled' ELSE 'available' END
+        WHERE id = ANY(ARRAY({_READY_JOBS} FOR NO KEY UPDATE SKIP LOCKED))
+        RETURNING id
+    ),
+    -- The leader tries again for the jobs that were locked.
+    reminded AS (
+        INSERT INTO jobs_reminder (job_id, due_at)
+        SELECT id, statement_timestamp() + interval '1 second'
+        FROM ({_READY_JOBS} EXCEPT TABLE released) AS skipped
+    )
+    SELECT count(*) FROM released
+"""
+
+NEXT_STRETCH = f"""
+    WITH stretch AS MATERIALIZED (
+        SELECT id, step_kind, step_name FROM jobs_job
+        WHERE state = 'waiting' AND blocked AND id > %(after)s::uuid
+        ORDER BY id LIMIT {BATCH}
+    )
+    SELECT
+        ARRAY(
+            SELECT job.id::text FROM stretch AS job WHERE {WAIT_IS_OVER} OR EXISTS (
+                SELECT FROM (
+                    SELECT always, (SELECT state FROM jobs_job WHERE id = upstream_id)
+                    FROM jobs_dependency WHERE job_id = job.id AND NOT (SELECT met) OFFSET 0
+                ) AS dependency (always, upstream_state)
+                WHERE {IS_MET} OR {IS_BROKEN}
+            )
+        ),
+        (SELECT stretch.id::text FROM stretch ORDER BY stretch.id OFFSET {BATCH - 1})
+"""
+
+
+class Stretch(NamedTuple):
+    """What was found among one batch of the blocked jobs."""
+
+    overlooked: list[str]  # The jobs for which `release_if_ready` has something to do.
+    last_id: str | None  # It is None if no blocked jobs come after these.
 
 
 def protect_from_cleaner(db: Connection, ids: list[str]) -> set[str]:
@@ -131,24 +174,16 @@ def release_if_ready(db: Connection, blocked_ids: list[str]) -> Iterator[int]:
 
 
 def check_all_blocked_jobs(db: Connection) -> Iterator[int]:
-    """Do `release_if_ready` for every job that waits for others."""
-    for ids in blocked_jobs(db):
-        yield from release_if_ready(db, ids)
+    """Do `release_if_ready` for every job that waits for others or for an event."""
+    after: str | None = bookmarks.START
+    while after:
+        overlooked, after = next_stretch(db, after)
+        yield from release_if_ready(db, overlooked)
 
 
-def blocked_jobs(db: Connection) -> Iterator[list[str]]:
-    """Yield the ids of the jobs that wait for others, a batch at a time."""
-    after = str(UUID(int=0))
-    while rows := db.query(
-        f"""
-        SELECT job.id::text FROM jobs_job AS job
-        WHERE state = 'waiting' AND blocked AND job.id > %(after)s::uuid
-        ORDER BY job.id LIMIT {BATCH}
-        """,
-        {"after": after},
-    ):
-        yield [id for (id,) in rows]
-        after = rows[-1][0]
+def next_stretch(db: Connection, after: str) -> Stretch:
+    """Look at the blocked jobs whose ids come after this one."""
+    return Stretch._make(db.query(NEXT_STRETCH, {"after": after})[0])
 
 
 def _find_decided(db: Connection, side: str, job_ids: list[str]) -> list[int]:
@@ -165,7 +200,7 @@ def _apply(db: Connection, dependencies: list[int]) -> Iterator[int]:
 
 
 def _release(db: Connection, ids: list[str]) -> int:
-    released = len(db.query(RELEASE, {"ids": list(set(ids))})) if ids else 0
+    released: int = db.query(RELEASE, {"ids": list(set(ids))})[0][0] if ids else 0
     if released:
         notify.something_changed(db)
     return released

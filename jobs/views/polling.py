@@ -63,7 +63,7 @@ def _job_response(job: Job) -> HttpResponse:
             "status": public_status(job.state),
             "attempts": job.attempt,
             "progress": progress,
-            "result": json.loads(job.result or "null"),
+            "result": json.loads(job.result or "null") if job.state == State.COMPLETED else None,
             "error": error,
             "created_at": _in_utc(job.created_at),
             "started_at": _in_utc(job.started_at),

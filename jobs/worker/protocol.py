@@ -91,6 +91,13 @@ class Progress(NamedTuple):
     progress: str
 
 
+class CountsRestarted(NamedTuple):
+    """A task has recorded a step, so its job's earlier failures and crashes no longer count."""
+
+    job_id: str
+    claim: int
+
+
 class JobsEnded(NamedTuple):
     """These attempts have ended, and their slots are free."""
 
@@ -105,7 +112,7 @@ class Retire(NamedTuple):
 
 
 ToRunner = Setup | RunJobs | StopJob | CloseIdleConnections
-ToSupervisor = Ready | TaskPolicy | Progress | JobsEnded | Retire
+ToSupervisor = Ready | TaskPolicy | Progress | CountsRestarted | JobsEnded | Retire
 Message = ToRunner | ToSupervisor
 
 _CLASS_BY_NAME = {each.__name__: each for each in get_args(Message)}

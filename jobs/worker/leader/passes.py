@@ -8,6 +8,7 @@ from jobs.worker.leader.cleaner import Cleaner
 from jobs.worker.leader.pauses import Pauses
 from jobs.worker.leader.recurring import Recurring
 from jobs.worker.leader.releaser import Releaser
+from jobs.worker.leader.reminders import Reminders
 from jobs.worker.leader.rescuer import Rescuer
 from jobs.worker.leader.sampler import Sampler
 from jobs.worker.leader.scheduler import Scheduler
@@ -16,6 +17,7 @@ from jobs.worker.leader.stored_schedules import StoredSchedules
 PASSES: tuple[type[MaintenancePass], ...] = (
     Scheduler,
     Releaser,
+    Reminders,
     Recurring,
     StoredSchedules,
     Pauses,

@@ -77,7 +77,12 @@ def let_job_stand_for_tick(db: Connection, row: ScheduleRow, task: Task[..., Any
 
 
 def _must_end_wait(row: ScheduleRow) -> bool:
-    """A snooze is the task's own wish, as after `Retry-After`, so only an operator overrules it."""
+    """A snooze is the task's own wish, as after `Retry-After`, so only an operator overrules it.
+
+    A sleep is part of the job's work, and no tick ends it.
+    """
+    if row.job_is_suspended:
+        return False
     return row.job_state == "retryable" or (row.job_state == "scheduled" and row.run_requested)
 
 

@@ -21,6 +21,7 @@ from django.db import connections
 from jobs.attempt import outcomes
 from jobs.attempt.execution import Execution
 from jobs.attempt.policy import AttemptPolicy
+from jobs.attempt.steps.exits import Exit
 from jobs.attempt.surrounding import show_to_coroutine
 from jobs.conf.options import Options
 from jobs.definition import registry
@@ -67,6 +68,10 @@ class StoppableExecution(Execution):
     def must_stop(self) -> bool:
         return self._latest_stop is not None and self._latest_stop.throw
 
+    @property
+    def stop_reason(self) -> outcomes.StopReason | None:
+        return self._latest_stop.reason if self._latest_stop else None
+
     def stop(self, message: protocol.StopJob) -> None:
         """Runs on the inbox's thread, while the task runs on its own."""
         self._latest_stop = message
@@ -86,10 +91,12 @@ class StoppableExecution(Execution):
             if self._thread:
                 throw(*arguments)
 
-    def call_task(self, task: Task[..., Any], args: list[Any], kwargs: dict[str, Any]) -> Any:
+    def call_task(
+        self, function: Callable[..., Any], args: list[Any], kwargs: dict[str, Any]
+    ) -> Any:
         # The call of an `async def` only makes its coroutine. Going by what the call returns also
         # serves for one that a plain decorator hides.
-        value = self._call_on_this_thread(task.func, args, kwargs)
+        value = self._call_on_this_thread(function, args, kwargs)
         if not inspect.iscoroutine(value):
             return value
         in_use = connections.all(initialized_only=True) if this_thread().is_used else []
@@ -130,6 +137,11 @@ class StoppableExecution(Execution):
     def report_progress(self, progress: str) -> None:
         self._send(protocol.Progress(self.job.id, self.job.claim, progress))
 
+    def restart_counts(self) -> None:
+        if self.job.failures or self.job.abandons:
+            super().restart_counts()
+            self._send(protocol.CountsRestarted(self.job.id, self.job.claim))
+
     def outcome_for_error(self, error: BaseException, task: Task[..., Any] | None) -> Outcome:
         stop = self._latest_stop
         if task and stop and _is_due_to(stop, error):
@@ -146,6 +158,8 @@ class StoppableExecution(Execution):
 
 def _is_due_to(stop: protocol.StopJob, error: BaseException) -> bool:
     """Return whether the attempt counts as stopped, and not as having raised this error."""
+    if isinstance(error, Exit):
+        return False
     if isinstance(error, Snooze):
         # A snooze uses up no attempt, so a task that always runs out of time would run for ever.
         return stop.reason == "timeout"

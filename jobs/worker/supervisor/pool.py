@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 from jobs.attempt import outcomes
 from jobs.conf.options import Options
-from jobs.store.rows import JobRow
+from jobs.store.rows import ClaimKey, JobRow
 from jobs.worker.supervisor.claimed_job import ClaimedJob
 from jobs.worker.supervisor.launch import Launch
 from jobs.worker.supervisor.runner_handle import RunnerHandle
@@ -69,7 +69,7 @@ class RunnerPool:
         self._on_job_ended = on_job_ended
         size, remainder = divmod(options.concurrency, processes)
         self._groups = [_SlotGroup(size + (index < remainder)) for index in range(processes)]
-        self._isolated_suspect: JobRow | None = None
+        self._isolated_suspect: ClaimKey | None = None
 
     @property
     def free_slots(self) -> int:
@@ -127,7 +127,7 @@ class RunnerPool:
         for row, (_, index) in zip(rows, free[: len(rows)], strict=True):
             runner = groups[index].main
             if row.suspect and groups[index].size > 1:
-                self._isolated_suspect = row
+                self._isolated_suspect = row.id, row.claim
                 runner = self._isolated_runner(groups[index])
             if runner:
                 rows_by_runner.setdefault(runner, []).append(row)
@@ -210,6 +210,6 @@ class RunnerPool:
         return runner
 
     def _job_ended(self, job: ClaimedJob) -> None:
-        if job.row is self._isolated_suspect:
+        if job.key == self._isolated_suspect:
             self._isolated_suspect = None
         self._on_job_ended(job)

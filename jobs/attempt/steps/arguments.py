@@ -1,0 +1,88 @@
+"""Checking what a task gives to its steps. Each complaint says what to write instead."""
+
+import inspect
+from collections.abc import Iterable
+from datetime import datetime, timedelta
+from typing import Any, TypeAlias
+
+from django.utils import timezone
+
+from jobs.conf.values import period, short_text
+from jobs.definition.flavours import is_result
+from jobs.definition.tasks_api import TaskResult
+from jobs.enqueuing.prepared import Prepared
+from jobs.enqueuing.rows import EARLIEST_TIME, LATEST_TIME
+from jobs.exceptions import InvalidStep, UnstorableValue
+from jobs.store.payload import encode_result
+from jobs.store.states import StepKind
+from jobs.store.steps import NewStep
+
+PreparedOrResult: TypeAlias = "Prepared[Any] | TaskResult[Any, Any]"
+
+
+def check_name(name: object) -> str:
+    try:
+        return short_text(name)
+    except ValueError as error:
+        raise InvalidStep(f'A step\'s name {error}. Write one such as f"send {{id}}".') from None
+
+
+def check_function(name: str, function: object) -> None:
+    if not callable(function):
+        raise InvalidStep(
+            f"The step {name!r} needs a function, but got a {type(function).__name__}. "
+            f"Write step({name!r}, lambda: work()), so that the step makes the call."
+        )
+
+
+def check_is_done(what: str, value: object) -> None:
+    if inspect.iscoroutine(value):
+        value.close()
+        raise InvalidStep(
+            f"{what} returned a coroutine, which it cannot await. In an async def task, write "
+            "await job.astep(name, function). With atomic=True, the function must be a plain one."
+        )
+
+
+def encode_value(name: str, value: object) -> str:
+    check_is_done(f"The step {name!r}", value)
+    try:
+        return encode_result(value, "value")
+    except UnstorableValue as error:
+        raise InvalidStep(
+            f"The step {name!r} cannot be recorded. {error} Return a small JSON value, such as the "
+            "id of a row or the name of a file."
+        ) from None
+
+
+def new_sleep(name: str, until: object) -> NewStep:
+    if not isinstance(until, datetime):
+        return NewStep(StepKind.SLEEP, name, due_in=_seconds(f"The sleep {name!r}", until))
+    aware = until if timezone.is_aware(until) else timezone.make_aware(until)
+    due_at = min(max(aware.timestamp(), EARLIEST_TIME), LATEST_TIME)
+    return NewStep(StepKind.SLEEP, name, due_at=due_at)
+
+
+def new_wait_for_event(name: str, timeout: object) -> NewStep:
+    due_in = None if timeout is None else _seconds(f"The timeout of {name!r}", timeout)
+    return NewStep(StepKind.EVENT, name, due_in=due_in)
+
+
+def list_jobs(name: str, given: object) -> list[PreparedOrResult]:
+    jobs = list(given) if isinstance(given, Iterable) else None
+    for job in [given] if jobs is None else jobs:
+        if jobs is None or not (isinstance(job, Prepared) or is_result(job)):
+            raise InvalidStep(
+                f"The wait {name!r} takes a list of prepared jobs and results, not a "
+                f"{type(job).__name__}. Write wait_for_jobs({name!r}, [prepare(task, ...)])."
+            )
+    return jobs or []
+
+
+def _seconds(what: str, given: object) -> float:
+    # A time that was worked out as "until then" is negative if that moment has just passed.
+    length = max(given, timedelta(0)) if isinstance(given, timedelta) else given
+    try:
+        return period(length, allow_zero=True)
+    except ValueError as error:
+        raise InvalidStep(f"{what} {error}.") from None
