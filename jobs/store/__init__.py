@@ -3,8 +3,8 @@
 These functions run wherever they are called: on Django's connection in a web process or a task, or
 on a worker's own connection. Three rules hold for all of them.
 
-1. A statement that a worker sends never waits for a job's row, because a caller's transaction may
-   keep that row locked for a long time. It skips the row, and the worker tries again later.
+1. A statement that a supervisor sends never waits for a job's row, because a caller's transaction
+   may keep that row locked for a long time. It skips the row, and the worker tries again later.
 2. The database's clock decides what is due and what is stale, because hosts' clocks differ. Times
    travel between Python and SQL as seconds since the epoch.
 3. A worker plans its frequent statements once, perhaps while the table is empty, and those plans

@@ -1,22 +1,37 @@
 """The hot statements read few rows, even on plans that were made when the tables were empty."""
 
 from contextlib import closing
+from uuid import uuid4
 
 import pytest
 from django.db import connection
 
 import jobs
 from jobs import enqueue_many, prepare
+from jobs.attempt import outcomes
 from jobs.conf.options import Options
 from jobs.models import Job
-from jobs.store import claiming, finishing, promote, prune, stored_schedules, task_pauses, workflows
+from jobs.store import (
+    claiming,
+    events,
+    finishing,
+    inserting,
+    promote,
+    prune,
+    steps,
+    stored_schedules,
+    task_pauses,
+    workflows,
+)
 from jobs.store.connection import BATCH
 from jobs.store.limits import admission, sweeps
 from jobs.store.limits.next_jobs import WAITS_FOR_ROOM
+from jobs.store.states import StepKind
 from jobs.store.turns import WAITS_FOR_TURN
 from jobs.store.worker_connection import WorkerConnection
 from jobs.worker.leader.cleaner import Cleaner
-from tests.jobs.claims import Claimant
+from jobs.worker.leader.reminders import Reminders
+from tests.jobs.claims import Claimant, run_pass
 from tests.project import tasks
 
 CROWD = 5000
@@ -39,7 +54,7 @@ CROWDS = {
     ),
 }
 
-TABLES = "'jobs_job'::regclass, 'jobs_dependency'::regclass"
+TABLES = ", ".join(f"'jobs_{name}'::regclass" for name in ("job", "dependency", "step", "reminder"))
 ROWS_READ = f"""
     SELECT sum(pg_stat_get_xact_tuples_returned(oid)) FROM pg_class
     WHERE oid IN ({TABLES}) OR oid IN (SELECT indexrelid FROM pg_index WHERE indrelid IN ({TABLES}))
@@ -151,6 +166,44 @@ def test_a_job_is_found_as_quickly_behind_a_crowd(transactional_db, crowd, analy
         ran = []
         assert rows_read(db, lambda: ran.extend(me.run(2))) < 200
         assert late.id in [job.id for job in ran]
+
+
+@pytest.mark.parametrize("analysed_when", ["never", "empty", "full"])
+def test_a_wait_ends_as_cheaply_beside_many_others(transactional_db, analysed_when):
+    row = {"task": "shop.tasks.listen", "queue": "default", "arguments": "[[],{}]"}
+
+    def wait_and_wake():
+        inserting.insert(db, [{"id": str(uuid4()), **row}])
+        [job] = me.claim(1)
+        steps.read(db, job.id)
+        wait = steps.NewStep(StepKind.EVENT, "news", due_in=3600)
+        due_at = steps.record(db, (job.id, job.claim), wait, is_first=True).row.due_at
+        assert not events.end_wait_if_over(db, job.id, "news")
+        assert events.send(db, job.id, "news", "null")
+        finishing.finish(db, [outcomes.suspended(job, StepKind.EVENT, "news", due_at)])
+        assert me.poll().next_reminder_in <= 0
+        assert run_pass(Reminders, db) == 1
+        assert len(me.run(1)) == 1
+
+    with closing(WorkerConnection(statement_timeout=60)) as db:
+        me, analyse = Claimant(db=db), "VACUUM ANALYZE jobs_job, jobs_step, jobs_reminder"
+        if analysed_when == "empty":
+            execute(analyse)
+        wait_and_wake()
+        enqueue_many(prepare(tasks.echo) for _ in range(CROWD))
+        execute("""
+            UPDATE jobs_job SET
+                state = 'waiting', blocked = true, step_kind = 'event', step_name = 'news'
+            WHERE state = 'available';
+            INSERT INTO jobs_step (job_id, kind, name, started_at)
+                SELECT id, 'event', 'news', now() FROM jobs_job WHERE blocked;
+            INSERT INTO jobs_reminder (job_id, due_at)
+                SELECT id, now() + interval '1 day' FROM jobs_job WHERE blocked;
+        """)
+        pass_dead_entries(db)
+        if analysed_when == "full":
+            execute(analyse)
+        assert rows_read(db, wait_and_wake) < 200
 
 
 def test_each_batch_of_the_cleaner_costs_the_same_beside_a_stalled_fan_in(transactional_db):

@@ -50,9 +50,10 @@ class SentryMiddleware(Observer):
                     editor.failure = attempt.error
                     is_repeat = editor.has_seen(attempt.error)
                     _capture(attempt.error, task, is_final=attempt.is_final, is_repeat=is_repeat)
-                # After these endings, the job's next run goes on with the check-in.
-                if check_in and attempt.ending not in ("snoozed", "suspended", "interrupted"):
-                    check_in.end(is_ok=attempt.ending == "completed")
+                # After a snooze or an interruption, the job's next run goes on with the check-in.
+                # A sleep or a wait ends it, since either may outlast the monitor's limit.
+                if check_in and attempt.ending not in ("snoozed", "interrupted"):
+                    check_in.end(is_ok=attempt.ending in ("completed", "suspended"))
 
             try:
                 yield report

@@ -9,7 +9,7 @@ import pytest
 import sentry_sdk
 
 import jobs
-from jobs import Snooze
+from jobs import Snooze, current_job, task
 from jobs.contrib.sentry._crons import _slug_for
 from jobs.models import Job
 from jobs.testing import run_jobs
@@ -236,6 +236,17 @@ def test_a_snooze_goes_on_with_its_check_in_and_a_retry_begins_another(check_ins
     assert statuses == ["in_progress", "in_progress", "error", "in_progress", "ok"]
     ids = [each["check_in_id"] for each in check_ins()]
     assert ids[0] == ids[1] == ids[2] != ids[3] == ids[4]
+
+
+def sleep_for_a_day():
+    current_job().sleep("nap", 86_400)
+
+
+def test_a_sleep_ends_its_check_in_and_is_no_error(check_ins, events, recurring):
+    task(every=3600)(sleep_for_a_day).enqueue()
+    run_jobs()
+    assert [each["status"] for each in check_ins()] == ["in_progress", "ok"]
+    assert not any("exception" in event for event in events)
 
 
 @pytest.mark.parametrize(

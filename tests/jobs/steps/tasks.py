@@ -87,6 +87,11 @@ def listen(timeout=None):
     return current_job().wait_for_event("news", timeout)
 
 
+@task(max_running=1)
+def listen_alone():
+    return current_job().wait_for_event("news")
+
+
 @task
 async def do_all_async():
     job = current_job()
@@ -141,8 +146,13 @@ def atomic_task_at_gate(gate="go"):
 
 
 @task
-def two_steps(gate="go"):
-    current_job().step("first", lambda: pass_gate(gate))
+def two_steps():
+    def last_until_stop():
+        note("start")
+        while not current_job().stop_requested:
+            time.sleep(0.01)
+
+    current_job().step("first", last_until_stop)
     current_job().step("second", lambda: note("second"))
 
 
@@ -150,10 +160,11 @@ def two_steps(gate="go"):
 def overrun_after_each_step(steps):
     for number in range(steps):
         current_job().step(f"{number}", lambda: None)
-        while is_first_time(f"overrun {number}"):
-            signal.signal(signal.SIGURG, signal.SIG_IGN)
-            time.sleep(1)
-            raise RuntimeError("too late")
+        if is_first_time(f"overrun {number}"):
+            # It dies while it is being stopped, so the supervisor has to decide on the retry.
+            while not current_job().stop_requested:
+                time.sleep(0.01)
+            os.kill(os.getpid(), signal.SIGKILL)
 
 
 @task(max_attempts=1)

@@ -33,7 +33,7 @@ def test_a_sleep_is_no_attempt_and_keeps_its_time(db):
     ("until", "run_at"),
     [
         (datetime(2100, 1, 2, tzinfo=UTC), datetime(2100, 1, 2, tzinfo=UTC)),
-        (datetime(2100, 1, 2), datetime(2100, 1, 2, tzinfo=UTC)),
+        (datetime.fromisoformat("2100-01-02"), datetime(2100, 1, 2, tzinfo=UTC)),
         (datetime.max.replace(tzinfo=UTC), datetime(9999, 12, 28, tzinfo=UTC)),
     ],
 )
