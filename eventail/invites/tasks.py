@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import asdict
+from functools import partial
 from typing import Any
 
 from django.conf import settings
@@ -22,21 +23,26 @@ BULK_PRIORITY = -10
 def invite_in_bulk(order: dict[str, Any]) -> dict[str, int]:
     """Invite `order["emails"]` to `order["team"]` as viewers, and return the counts.
 
-    Each chunk commits on its own. If the job runs again after a crash, it counts the addresses that
-    it invited before as already invited.
+    Each chunk is an atomic step, so its invites, their emails and its counts commit together. After
+    a crash the job goes on where it was, and does not take its own invites for earlier ones.
     """
-    addresses = order["emails"]
+    job, addresses = current_job(), order["emails"]
     counts: Counter[str] = Counter()
-    current_job().set_progress(0, len(addresses))
+    job.set_progress(0, len(addresses))
     for start in range(0, len(addresses), CHUNK_SIZE):
-        team = Team.objects.filter(pk=order["team"]).first()
-        if team is None:
-            raise PermanentError(f"Team {order['team']} no longer exists.")
         chunk = addresses[start : start + CHUNK_SIZE]
-        result = actions.create_invites(chunk, team, priority=BULK_PRIORITY)
-        counts.update({name: len(group) for name, group in asdict(result).items()})
-        current_job().set_progress(start + len(chunk), len(addresses))
+        end, invite = start + len(chunk), partial(_invite_and_count, chunk, order["team"])
+        counts.update(job.step(f"invite {start + 1} to {end}", invite, atomic=True))
+        job.set_progress(end, len(addresses))
     return dict(counts)
+
+
+def _invite_and_count(addresses: list[str], team_id: int) -> dict[str, int]:
+    team = Team.objects.filter(pk=team_id).first()
+    if team is None:
+        raise PermanentError(f"Team {team_id} no longer exists.")
+    result = actions.create_invites(addresses, team, priority=BULK_PRIORITY)
+    return {name: len(group) for name, group in asdict(result).items()}
 
 
 @task(every=settings.INVITE_SWEEPER_INTERVAL, priority=sweepers.PRIORITY)

@@ -1,6 +1,7 @@
 import pytest
 from django.core.management import call_command
 
+from eventail.invites import actions, tasks
 from jobs.models import Job
 from tests.eventail.helpers import work
 
@@ -27,6 +28,31 @@ def test_a_bulk_invite_reports_progress_and_counts(api, team, manager, mailoutbo
     assert job["result"] == {"invited": 1, "already_invited": 0, "already_in": 1}
     assert (job["progress"]["done"], job["progress"]["total"]) == (2, 2)
     assert [message.to for message in mailoutbox] == [[GUEST]]
+
+
+def test_a_bulk_invite_goes_on_where_it_stopped_and_its_counts_are_true(
+    api, team, manager, mailoutbox, monkeypatch
+):
+    create_invites, chunks = actions.create_invites, []
+
+    def fail_after_the_second_chunks_writes(addresses, *args, **kwargs):
+        result = create_invites(addresses, *args, **kwargs)
+        chunks.append(addresses[0])
+        if len(chunks) == 2:
+            raise OSError("The worker has broken down.")
+        return result
+
+    monkeypatch.setattr(actions, "create_invites", fail_after_the_second_chunks_writes)
+    monkeypatch.setattr(tasks, "CHUNK_SIZE", 2)
+    guests = [f"guest{number}@example.com" for number in range(5)]
+    response = submit(api, {"team": team.pk, "emails": [*guests, "manager@example.com"]})
+    work()
+    assert team.invites.count() == 2
+    work()
+    job = api.get(response["Location"]).json()
+    assert job["result"] == {"invited": 5, "already_invited": 0, "already_in": 1}
+    assert chunks == [guests[0], guests[2], guests[2], guests[4]]
+    assert sorted(message.to[0] for message in mailoutbox) == guests
 
 
 @pytest.mark.parametrize(
