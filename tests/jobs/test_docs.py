@@ -176,6 +176,18 @@ def test_every_guide_has_a_test_of_its_own():
     assert GUIDES_WITH_TESTS == GUIDES
 
 
+@on_pages(README)
+def test_the_readmes_steps_make_one_order_and_ask_after_the_sleep(project):
+    project.enqueue("welcome.enqueue('new@example.com')")
+    project.run_due_jobs()
+    [(id, state)] = project.jobs("welcome", "id::text, state")
+    assert (state, project.mail()) == ("scheduled", "")
+    project.manage("jobs", "retry", id)
+    project.run_due_jobs()
+    assert "How was order 1?" in project.mail()
+    assert project.sql("SELECT email FROM shop_order") == [("new@example.com",)]
+
+
 @on_pages(DOCS / "guarantees.md")
 def test_the_task_that_is_safe_to_repeat_takes_one_item_for_each_order(project):
     project.add_orders(2)
@@ -375,6 +387,25 @@ def test_a_workflow_fans_in_reports_a_failure_and_resumes_after_a_retry(project)
     project.run_due_jobs()
     assert project.states().keys() == {"completed"}
     assert project.count_exported() == 4
+
+
+@on_guide("steps.md")
+def test_an_order_is_charged_once_through_a_failure_a_sleep_and_a_review(project, warehouse):
+    warehouse.errors = {"/pack/cup": 503}
+    project.run_due_jobs()
+    assert project.states() == {"waiting": 1, "retryable": 1, "completed": 1}
+    assert project.sql("SELECT paid FROM shop_order") == [(True,)]
+
+    warehouse.errors = {}
+    project.make_jobs_due()
+    project.run_due_jobs()
+    [(id, state, delay)] = project.jobs("fulfil", f"id::text, state, {DELAY}")
+    assert (state, delay, project.mail()) == ("scheduled", just_over(14 * 86_400), "")
+
+    project.manage("jobs", "retry", id)
+    project.run_due_jobs()
+    assert project.jobs("fulfil", "result") == [('{"parcels":[200,200],"review":{"stars":5}}',)]
+    assert warehouse.requests.count(f"/charge/{id}") == project.mail().count("How was it?") == 1
 
 
 @on_guide("long-jobs.md")
