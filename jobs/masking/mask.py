@@ -30,6 +30,10 @@ class Mask:
     def for_job(cls, task_path: str, arguments_json: str, meta_json: str | None) -> "Mask":
         return cls([*name_arguments(task_path, arguments_json), *name_meta(meta_json)])
 
+    def knowing(self, more: Sequence[tuple[str, Any]]) -> "Mask":
+        """A mask that also learns from these named values, such as those of the job's steps."""
+        return type(self)([*self._arguments, *more]) if more else self
+
     def value(self, value: Any, name: str = "") -> Any:
         """A copy of a JSON value with its secrets hidden. `name` is its parameter or key."""
         if is_secret_name(name):

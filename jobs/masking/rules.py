@@ -11,7 +11,9 @@ _SECRET_WORDS = "password|passwd|passphrase|secret|token|credential|authorizatio
 
 # Shorter words also occur in harmless names, such as "keyboard" and "author". So "key" must end a
 # word, and the others must be whole words.
-_SECRET_NAME = re.compile(rf"{_SECRET_WORDS}|keys?\b|\b(?:pass|pwd|auth|dsn|otp|jwt|pin)\b")
+_SHORT_WORDS = "pass|pwd|auth|dsn|otp|jwt|pin"
+_SECRET_NAME = re.compile(rf"{_SECRET_WORDS}|keys?\b|\b(?:{_SHORT_WORDS})\b")
+_ALL_WORDS = f"{_SECRET_WORDS}|key|{_SHORT_WORDS}".split("|")
 
 # Separates the words of snake_case, camelCase, Header-Case and numbered names.
 _WORD_BREAK = re.compile(r"[\W_\d]+|(?<=[a-z])(?=[A-Z])")
@@ -37,6 +39,11 @@ _SECRET_IN_TEXT = re.compile(
 def is_secret_name(name: str) -> bool:
     """Whether a parameter or a dict's key of this name holds a secret."""
     return bool(_SECRET_NAME.search(_WORD_BREAK.sub(" ", name).lower()))
+
+
+def may_hold_secret_name(text: str) -> bool:
+    """False if no name in `text` can be a secret's. Asking is far quicker than parsing the text."""
+    return any(map(text.lower().__contains__, _ALL_WORDS))
 
 
 def find_labelled_secrets(text: str) -> Iterator[Span]:

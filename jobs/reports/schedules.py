@@ -8,6 +8,7 @@ from jobs.definition import registry
 from jobs.definition.recurrence import Every
 from jobs.models import Job, Schedule, StoredSchedule
 from jobs.reports.formatting import format_duration
+from jobs.reports.suspension import suspended_in
 
 BROKEN_NAMED = 3
 
@@ -20,6 +21,11 @@ class ScheduleReport:
     recurrence: str  # Such as "every 1 h", or a cron expression.
     row: Schedule | None  # None until a leader has seen the task. `last_at` is the latest start.
     latest_job: Job | None  # None before the first run, and once the cleaner has deleted the job.
+
+    @property
+    def is_held_up(self) -> bool:
+        """Its job sleeps or waits in a step, and stands for every tick until it has finished."""
+        return bool(self.latest_job and suspended_in(self.latest_job))
 
 
 @dataclass(frozen=True)

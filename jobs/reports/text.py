@@ -105,7 +105,9 @@ def _schedule_table(status: Status) -> str:
         last_run = next_run = "-"
         if row := schedule.row:
             last_run = _relative_time(row.last_at, status.now)
-            next_run = "paused" if row.paused_at else _relative_time(row.next_at, status.now)
+            next_run = _relative_time(row.next_at, status.now)
+            if row.paused_at or schedule.is_held_up:
+                next_run = "paused" if row.paused_at else "held up by its job"
         rows.append([schedule.task, schedule.recurrence, last_run, next_run])
     return _table(["schedule", "recurs", "last run", "next run"], rows)
 

@@ -36,7 +36,11 @@ _ARRIVAL_RATES = """
 
 _FINISHED_COUNTS = """
     -- Add up what the workers recorded in each window.
-    SELECT windows.number, queue, sum(completed + failed)::float8
+    SELECT windows.number, queue, sum(completed + failed)::float8,
+        -- If more jobs started than ended, also how fast the recorded backlog fell.
+        CASE WHEN sum(started) > sum(completed + failed + retried)
+            THEN -regr_slope(backlog, date_part('epoch', minute) / 60) FILTER (WHERE backlog > 0)
+        END
     FROM unnest(%(starts)s::timestamptz[]) WITH ORDINALITY windows(start, number)
     -- The second condition follows from the first. It shows the planner how few rows are wanted.
     JOIN jobs_minute ON minute >= windows.start AND minute >= %(earliest_start)s
@@ -50,15 +54,19 @@ class Throughput:
 
     arriving: float = 0
     finishing: float = 0
+    # A job that goes to sleep or begins to wait leaves the backlog without finishing, and comes
+    # back without arriving. Neither is counted, so only the backlog's own fall shows the balance.
+    backlog_fall: float = 0
 
     @property
     def drain_rate(self) -> float:
         """How fast the backlog shrinks. It is negative while the backlog grows."""
-        return self.finishing - self.arriving
+        balance = self.finishing - self.arriving
+        return self.backlog_fall if balance <= 0 < self.backlog_fall else balance
 
     @property
     def is_busy(self) -> bool:
-        return max(self.arriving, self.finishing) >= BUSY_RATE
+        return max(self.arriving, self.finishing, self.backlog_fall) >= BUSY_RATE
 
 
 def read_throughput(now: datetime, reporting_lag: float) -> dict[str, Throughput]:
@@ -76,7 +84,8 @@ def read_throughput(now: datetime, reporting_lag: float) -> dict[str, Throughput
     rates = defaultdict(lambda: (Throughput(), Throughput()))
     for window, queue, rate in fetch_all(_ARRIVAL_RATES, parameters):
         rates[queue][window - 1].arriving = rate
-    for window, queue, count in fetch_all(_FINISHED_COUNTS, parameters):
+    for window, queue, count, fall in fetch_all(_FINISHED_COUNTS, parameters):
         seconds = (now - starts[window - 1]).total_seconds() - min(reporting_lag, MAX_REPORTING_LAG)
         rates[queue][window - 1].finishing = 60 * count / seconds
+        rates[queue][window - 1].backlog_fall = fall or 0
     return {queue: short if short.is_busy else long for queue, (short, long) in rates.items()}
