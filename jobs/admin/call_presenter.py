@@ -60,7 +60,7 @@ class CallPresenter:
         return NoMask() if self._sees_secrets else Mask([*self._arguments, *self._meta])
 
     @property
-    def can_show_errors(self) -> bool:
+    def knows_arguments(self) -> bool:
         """Without the arguments the mask does not know the secrets, so no error may be shown."""
         return self._sees_secrets or self._arguments_json is not None
 

@@ -10,8 +10,9 @@ from django.urls import URLPattern, path, reverse_lazy
 from django.utils.translation import gettext as _
 
 from jobs.admin.actions.bulk import act_on_many_jobs
+from jobs.admin.actions.events import send_event
+from jobs.admin.actions.one_job import act_on_job
 from jobs.admin.actions.single import (
-    act_on_job,
     act_on_queue,
     act_on_schedule,
     act_on_stored_schedule,
@@ -58,6 +59,9 @@ class JobAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
         def action(handler: View) -> View:
             return self._admin_view(handler, methods=["POST"])
 
+        def form(handler: View) -> View:
+            return self._admin_view(handler, methods=["GET", "HEAD", "POST"])
+
         return [
             path("", page(list_jobs), name="jobs_job_changelist"),
             path("bulk/", action(act_on_many_jobs), name="jobs_job_bulk"),
@@ -69,6 +73,7 @@ class JobAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
             path("stored-schedules/", page(list_stored_schedules), name="jobs_job_stored_list"),
             path("stored-schedule/", action(act_on_stored_schedule), name="jobs_job_stored_act"),
             path("<str:job_id>/act/", action(act_on_job), name="jobs_job_act"),
+            path("<str:job_id>/event/<int:wait_id>/", form(send_event), name="jobs_job_event"),
             # The admin's log links to an object by this route's name.
             path("<str:job_id>/change/", page(show_job), name="jobs_job_change"),
             path("<str:job_id>/", page(show_job)),

@@ -4,20 +4,23 @@ from typing import Any
 from uuid import UUID
 
 from django.contrib.admin.models import LogEntry
-from django.db.models import QuerySet
 from django.http import Http404, HttpRequest, HttpResponse
 from django.template.response import TemplateResponse
 from django.utils.translation import gettext as _
 
 from jobs.admin.presenters import JobPresenter, Viewer
+from jobs.admin.queries.steps import StepPage
+from jobs.admin.related_jobs import read_related_jobs
+from jobs.admin.timeline import Timeline
 from jobs.admin.wait_reasons import find_wait_reason
 from jobs.definition import registry
-from jobs.models import Attempt, Dependency, Job, Pause, TaskPause, Worker
+from jobs.models import Attempt, Job, Pause, TaskPause, Worker
 from jobs.reports.clock import database_now
 from jobs.reports.limits import read_usage
+from jobs.reports.sql import without_jit
+from jobs.reports.suspension import read_wait
 from jobs.store.states import State
 
-MAX_RELATED_JOBS = 20  # Upstream jobs, and again dependent jobs. A link leads to the rest.
 MAX_LOG_ENTRIES = 20
 ATTEMPTS_PER_PAGE = 50
 
@@ -31,15 +34,23 @@ def get_job_or_404(job_id: str) -> Job:
 
 
 def show_job(request: HttpRequest, job_id: str) -> HttpResponse:
-    job = get_job_or_404(job_id)
-    viewer = Viewer(request)
+    with without_jit():
+        context = _context(request, get_job_or_404(job_id))
+    return TemplateResponse(request, "admin/jobs/job_detail.html", context)
+
+
+def _context(request: HttpRequest, job: Job) -> dict[str, Any]:
+    viewer, before = Viewer(request), _number_in(request, "before")
+    # The attempts are read first, so that the mask knows every step whose secret they can repeat.
+    attempts = _read_attempts(job, before)
     presenter = viewer.present(job)
     log_entries = LogEntry.objects.filter(
         content_type__app_label="jobs", content_type__model="job", object_id=str(job.id)
     ).select_related("user")
+    next_label = _("Wakes") if presenter.suspended_in else _("Next attempt")
     times = [
         (_("Created"), job.created_at),
-        (_("Next attempt"), job.run_at if presenter.runs_later else None),
+        (next_label, job.run_at if presenter.runs_later else None),
         (_("Started"), job.started_at),
         (_("Expires"), job.expires_at if not job.finished_at and not job.blocked else None),
         (_("Finished"), job.finished_at),
@@ -47,7 +58,9 @@ def show_job(request: HttpRequest, job_id: str) -> HttpResponse:
     task_pause = TaskPause.objects.filter(paths__contains=[job.task]).first()
     pause = task_pause or Pause.objects.filter(queue=job.queue).first()
     usage, now = read_usage(job), database_now()
-    context = {
+    wait = read_wait(job, now)
+    steps = StepPage(job, _number_in(request, "steps"), _number_in(request, "value", digits=18))
+    return {
         "title": job.task,
         "now": now,
         "job": job,
@@ -60,23 +73,25 @@ def show_job(request: HttpRequest, job_id: str) -> HttpResponse:
         "usage": usage,
         "wait_reason": find_wait_reason(job, pause, usage, now),
         "worker": job.state == State.RUNNING and Worker.objects.filter(id=job.worker or "").first(),
-        "upstream": _related_jobs(viewer, Dependency.objects.filter(job=job), "upstream_id"),
-        "dependents": _related_jobs(viewer, Dependency.objects.filter(upstream=job), "job_id"),
+        "wait": wait,
+        "wait_name": presenter.mask_with_steps.text(job.step_name or ""),
+        "timeline": Timeline(presenter, steps, wait, now),
+        "related": read_related_jobs(job, viewer),
         "log_entries": log_entries.order_by("-action_time")[:MAX_LOG_ENTRIES],
-        **_attempts(presenter, request.GET.get("before", "")),
+        **_attempts(presenter, attempts, is_later_page=bool(before)),
     }
-    return TemplateResponse(request, "admin/jobs/job_detail.html", context)
 
 
-def _attempts(presenter: JobPresenter, before: str) -> dict[str, Any]:
+def _read_attempts(job: Job, before: int | None) -> list[Attempt]:
     """One page of the job's attempts, newest first, from below the attempt numbered `before`."""
-    job = presenter.job
     stored = Attempt.objects.filter(job=job).order_by("-number")
-    # Anything but a number that fits the integer column gives the first page.
-    is_later_page = before.isdecimal() and len(before) < 10
-    if is_later_page:
-        stored = stored.filter(number__lt=int(before))
-    rows = list(stored[: ATTEMPTS_PER_PAGE + 1])  # One more shows whether a page follows.
+    if before:
+        stored = stored.filter(number__lt=before)
+    return list(stored[: ATTEMPTS_PER_PAGE + 1])  # One more shows whether a page follows.
+
+
+def _attempts(presenter: JobPresenter, rows: list[Attempt], is_later_page: bool) -> dict[str, Any]:
+    job = presenter.job
     attempts = [
         {
             "number": attempt.number,
@@ -86,8 +101,9 @@ def _attempts(presenter: JobPresenter, before: str) -> dict[str, Any]:
             "started_at": attempt.started_at,
             "finished_at": attempt.finished_at,
             "error_type": attempt.error_type,
-            "error": presenter.mask.text(attempt.error_message),
-            "traceback": presenter.mask.text(attempt.traceback),
+            "error": presenter.message(attempt.error_message),
+            "traceback": presenter.message(attempt.traceback),
+            "step_name": presenter.mask_with_steps.text(attempt.step_name or ""),
         }
         for attempt in rows[:ATTEMPTS_PER_PAGE]
     ]
@@ -106,15 +122,7 @@ def _attempts(presenter: JobPresenter, before: str) -> dict[str, Any]:
     return {"attempts": attempts, "earlier_attempts_before": next_before}
 
 
-def _related_jobs(
-    viewer: Viewer, dependencies: QuerySet[Dependency], id_column: str
-) -> dict[str, Any]:
-    """The jobs that `id_column` of these dependencies names, with the unmet dependencies first."""
-    ordered = dependencies.order_by("met", "id")
-    listed = list(ordered.values_list(id_column, "always")[:MAX_RELATED_JOBS])
-    presenters = viewer.present_by_id(job_id for job_id, _always in listed)
-    return {
-        "rows": [(job_id, presenters.get(job_id), always) for job_id, always in listed],
-        "count": dependencies.count() if len(listed) == MAX_RELATED_JOBS else len(listed),
-        "unmet": dependencies.filter(met=False).count() if listed else 0,
-    }
+def _number_in(request: HttpRequest, parameter: str, digits: int = 9) -> int | None:
+    """Anything but a number that fits its column counts as none, and so gives the usual page."""
+    text = request.GET.get(parameter, "")
+    return int(text) or None if text.isdecimal() and len(text) <= digits else None

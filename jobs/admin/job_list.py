@@ -9,6 +9,7 @@ from django.utils.translation import gettext as _
 from jobs.admin.presenters import Viewer
 from jobs.admin.queries.choices import known_errors, known_queues, known_tasks
 from jobs.admin.queries.filters import TIME_CHOICES, FilterForm
+from jobs.admin.queries.relations import RELATIONS
 from jobs.admin.queries.search import Search
 from jobs.admin.queries.selection import Matches
 from jobs.definition import registry
@@ -24,8 +25,8 @@ SEARCH_COUNTS_UP_TO = 1000  # A search stops here, and the page says "At least 1
 # Only links set these filters. They have no menu, so each shows as a chip that removes it.
 FILTERS_WITHOUT_A_MENU = (
     "place",
-    "waits_for",
-    "awaited_by",
+    *RELATIONS,
+    "wait",
     "limit_of",
     "key_of",
     "backlog",

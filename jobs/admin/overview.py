@@ -13,6 +13,7 @@ from jobs.admin.queries.selection import NOT_RECORDED
 from jobs.masking import Mask, NoMask
 from jobs.models import Attempt, Job
 from jobs.reports.failures import FailureGroup
+from jobs.reports.schedules import ScheduleReport
 from jobs.reports.status import Status
 from jobs.store.states import State
 from jobs.worker.leader.passes import PASSES
@@ -45,25 +46,30 @@ def overview_context(request: HttpRequest) -> dict[str, Any]:
             (row, PASS_DESCRIPTIONS.get(row.name, ""), mask.text(row.error))
             for row in status.passes
         ],
-        "schedules": [
-            (schedule, schedule.latest_job and viewer.present(schedule.latest_job))
-            for schedule in status.schedules
-        ],
+        "schedules": _schedules_with_their_jobs(status, viewer),
         **_workers_with_their_jobs(status, viewer),
     }
 
 
+def _schedules_with_their_jobs(
+    status: Status, viewer: Viewer
+) -> list[tuple[ScheduleReport, JobPresenter | None]]:
+    jobs = [schedule.latest_job for schedule in status.schedules if schedule.latest_job]
+    presenters: dict[Job | None, JobPresenter] = {p.job: p for p in viewer.present_all(jobs)}
+    return [(schedule, presenters.get(schedule.latest_job)) for schedule in status.schedules]
+
+
 def _failures_by_state(status: Status, viewer: Viewer) -> dict[str, list[dict[str, Any]]]:
     """Each group of failures, with its sample job and that job's latest traceback."""
-    samples = viewer.present_by_id(group.sample_id for group in status.failures)
-    attempts = Attempt.objects.filter(job__in=list(samples)).order_by("job_id", "-number")
+    ids = [group.sample_id for group in status.failures]
+    attempts = Attempt.objects.filter(job__in=ids).order_by("job_id", "-number")
     tracebacks = dict(attempts.distinct("job_id").values_list("job_id", "traceback"))
+    # The masks are made last, so that they know every step whose secret a traceback can repeat.
+    samples = viewer.present_by_id(ids)
     by_state: dict[str, list[dict[str, Any]]] = {}
     for group in status.failures:
         sample = samples.get(group.sample_id)  # It may have been deleted since it was chosen.
-        traceback = ""
-        if sample and sample.can_show_errors:
-            traceback = _last_lines(sample.mask.text(tracebacks.get(sample.job.id, "")))
+        traceback = _last_lines(sample.message(tracebacks.get(sample.job.id))) if sample else ""
         is_paused = any(group.task in pause.paths for pause in status.task_pauses)
         by_state.setdefault(group.state, []).append(
             {

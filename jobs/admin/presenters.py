@@ -14,9 +14,11 @@ from jobs.admin.call_presenter import CallPresenter, argument_columns, format_js
 from jobs.admin.permissions import can_see_secrets
 from jobs.attempt.policy import AttemptPolicy
 from jobs.conf.options import current_options
-from jobs.masking import HIDDEN
+from jobs.masking import HIDDEN, Mask
 from jobs.models import Job
-from jobs.store.states import FINISHED, State
+from jobs.reports.step_secrets import StepSecrets, read_step_secrets
+from jobs.reports.suspension import suspended_in
+from jobs.store.states import FINISHED, State, StepKind
 
 # The states in which the admin offers Retry, and those in which it offers Cancel.
 RETRIABLE_STATES = ("scheduled", "retryable", "failed", "cancelled")
@@ -24,28 +26,45 @@ CANCELLABLE_STATES = ("scheduled", "waiting", "available", "running", "retryable
 
 
 class Viewer:
-    """The user who is looking at a page. It makes the presenters for one request."""
+    """The user who is looking at a page. It makes the presenters for one request.
 
-    def __init__(self, request: HttpRequest) -> None:
-        self.sees_secrets = can_see_secrets(request)
+    With no request, it stands for any user who may not see secrets.
+    """
+
+    def __init__(self, request: HttpRequest | None) -> None:
+        self.sees_secrets = request is not None and can_see_secrets(request)
         # Looking up a task that no longer imports is slow, so each task is looked up once.
         self._max_attempts: dict[str, int] = {}
 
     def present(self, job: Job) -> "JobPresenter":
         """For a job that was read with all of its columns."""
-        return JobPresenter(job, self, job.arguments, len(job.arguments))
+        return self.present_all([job])[0]
+
+    def present_all(self, jobs: list[Job]) -> list["JobPresenter"]:
+        """Like `present`, for several jobs at the cost of one."""
+        secrets = self._step_secrets(jobs)
+        return [
+            JobPresenter(job, self, job.arguments, len(job.arguments), secrets.get(job.id))
+            for job in jobs
+        ]
 
     def present_rows(self, jobs: QuerySet[Job]) -> list["JobPresenter"]:
         """For the rows of a table.
 
         Arguments and results can be a megabyte each, so results and large arguments stay in the
         database. The exception is a job with an error or a progress message to mask, because the
-        mask learns the secrets from the arguments.
+        mask learns the secrets from the arguments. It also learns from that job's steps.
         """
         has_text = Q(error_type__isnull=False) | Q(state=State.RUNNING, progress__isnull=False)
         columns = argument_columns(Q() if self.sees_secrets else has_text)
         rows: QuerySet[Any] = jobs.defer("arguments", "result").annotate(**columns)
-        return [JobPresenter(job, self, job.needed_arguments, job.arguments_size) for job in rows]
+        secrets = self._step_secrets(
+            job for job in rows if job.error_type or (job.state == State.RUNNING and job.progress)
+        )
+        return [
+            JobPresenter(job, self, job.needed_arguments, job.arguments_size, secrets.get(job.id))
+            for job in rows
+        ]
 
     def present_by_id(self, ids: Iterable[UUID]) -> dict[UUID, "JobPresenter"]:
         """Like `present_rows`. A job that has been deleted is left out."""
@@ -58,6 +77,9 @@ class Viewer:
             self._max_attempts[task_path] = policy.max_attempts
         return self._max_attempts[task_path]
 
+    def _step_secrets(self, jobs: Iterable[Job]) -> dict[UUID, StepSecrets]:
+        return {} if self.sees_secrets else read_step_secrets([job.id for job in jobs])
+
 
 class JobPresenter(CallPresenter):
     """One job as one viewer may see it.
@@ -67,15 +89,40 @@ class JobPresenter(CallPresenter):
     """
 
     def __init__(
-        self, job: Job, viewer: Viewer, arguments_json: str | None, arguments_size: int
+        self,
+        job: Job,
+        viewer: Viewer,
+        arguments_json: str | None,
+        arguments_size: int,
+        step_secrets: StepSecrets | None,
     ) -> None:
         super().__init__(job, arguments_json, arguments_size, sees_secrets=viewer.sees_secrets)
         self.job = job
+        self.step_secrets = step_secrets or StepSecrets()
         self._viewer = viewer
 
     @cached_property
+    def mask_with_steps(self) -> Mask:
+        """The mask for whatever the job has produced, which may repeat a step's secret too."""
+        return self.mask.knowing(self.step_secrets.values)
+
+    def message(self, text: str | None) -> str:
+        """An error, a traceback or a progress message. It is empty unless all secrets are known."""
+        is_safe = self.knows_arguments and self.step_secrets.are_known
+        return self.mask_with_steps.text(text or "") if is_safe else ""
+
+    @cached_property
     def error(self) -> str:
-        return self.mask.text(self.job.error_message or "") if self.can_show_errors else ""
+        return self.message(self.job.error_message)
+
+    @property
+    def error_is_past(self) -> bool:
+        """Whether the job has got beyond its latest error."""
+        return self.job.state == State.COMPLETED or self.suspended_in is not None
+
+    @property
+    def suspended_in(self) -> StepKind | None:
+        return suspended_in(self.job)
 
     @property
     def fair_key(self) -> str | None:
@@ -90,17 +137,17 @@ class JobPresenter(CallPresenter):
 
     def _mask_key(self, key: str | None) -> str | None:
         """A key is often one of the arguments, so it is treated like an error that repeats one."""
-        return key and (self.mask.text(key) if self.can_show_errors else HIDDEN)
+        return key and (self.mask.text(key) if self.knows_arguments else HIDDEN)
 
     def result(self) -> str:
-        return format_json(self.mask.value(json.loads(self.job.result or "null")))
+        return format_json(self.mask_with_steps.value(json.loads(self.job.result or "null")))
 
     @cached_property
     def progress(self) -> dict[str, Any] | None:
         if not self.job.progress:
             return None
         progress: dict[str, Any] = json.loads(self.job.progress)
-        return progress | {"message": self.mask.text(str(progress.get("message") or ""))}
+        return progress | {"message": self.message(str(progress.get("message") or ""))}
 
     def attempts(self) -> str:
         """Such as "3 of 25": the attempts that have begun, and the most that the job can have.

@@ -20,6 +20,7 @@ from jobs.masking import Mask, NoMask
 from jobs.models import Job, StoredSchedule
 from jobs.reports.schedules import describe_recurrence
 from jobs.reports.status import Status
+from jobs.reports.suspension import SUSPENSION_COLUMNS, suspended_in
 
 PAGE_SIZE = 50
 SEARCH_COUNTS_UP_TO = 1000
@@ -55,6 +56,10 @@ class SchedulePresenter(CallPresenter):
         """
         arguments = [(name or "secret", value) for name, value in self._arguments]
         return NoMask() if self._sees_secrets else Mask([*arguments, *self._meta])
+
+    @property
+    def is_held_up(self) -> bool:
+        return bool(self.last_job and suspended_in(self.last_job))
 
     def error(self) -> str:
         return self.mask.text(self.row.error or "")
@@ -113,5 +118,5 @@ def _present(names: list[str], *, sees_secrets: bool) -> list[SchedulePresenter]
     schedules = StoredSchedule.objects.filter(name__in=names).order_by("name")
     rows = list(schedules.defer("arguments").annotate(**columns))
     ids = [row.job_id for row in rows if row.job_id]
-    jobs = Job.objects.only("state", "cancel_requested").in_bulk(ids)
+    jobs = Job.objects.only("cancel_requested", "run_at", *SUSPENSION_COLUMNS).in_bulk(ids)
     return [SchedulePresenter(row, jobs.get(row.job_id), sees_secrets=sees_secrets) for row in rows]

@@ -6,6 +6,7 @@ from jobs.models import Job, Pause, TaskPause
 from jobs.reports.clock import seconds_between
 from jobs.reports.limits import LimitUsage
 from jobs.reports.sql import fetch_all
+from jobs.reports.suspension import suspended_in
 from jobs.reports.workers import read_workers
 from jobs.store.states import FINISHED, State
 from jobs.store.turns import LANE, WAITS_FOR_TURN
@@ -25,8 +26,9 @@ def find_wait_reason(
     """A job may wait for several things. Those that no clock will end are named first."""
     if job.state in (State.RUNNING, *FINISHED):
         return None
+    kind = suspended_in(job)
     if job.blocked:
-        return "upstream"
+        return kind or "upstream"
     if pause:
         return "task" if isinstance(pause, TaskPause) else "queue"
     if job.paused and job.state == State.WAITING:
@@ -34,6 +36,8 @@ def find_wait_reason(
     if usage and usage.held_until and seconds_between(job.run_at, usage.held_until) >= 0:
         return "hold"
     if job.state in (State.SCHEDULED, State.RETRYABLE) and seconds_between(now, job.run_at) > 0:
+        if kind:
+            return kind
         # The first claim clears the unique key, and from then on no enqueue moves the job.
         return "debounce" if job.due_by and job.unique_key else "time"
     return _reason_when_due(job, usage)

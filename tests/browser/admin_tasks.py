@@ -1,12 +1,19 @@
 import time
 from pathlib import Path
 
-from jobs import Limit, task
+from jobs import Limit, current_job, task
 
 
 @task
 def notify(user_id, password=None):
     pass
+
+
+@task
+def approve(event="approval"):
+    job = current_job()
+    job.step("ask", lambda: {"asked": event})
+    return job.wait_for_event(event)
 
 
 @task

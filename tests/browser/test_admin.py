@@ -40,7 +40,7 @@ def site(served):
     served.query(
         """
         TRUNCATE jobs_job, jobs_attempt, jobs_worker, jobs_pause, jobs_taskpause, jobs_start,
-            jobs_hold, jobs_storedschedule, django_admin_log
+            jobs_hold, jobs_storedschedule, jobs_step, jobs_reminder, django_admin_log
         """
     )
 
@@ -251,6 +251,30 @@ def test_a_stored_schedule_is_found_paused_and_run(site, sign_in):
     expect(page.locator("#arguments")).to_contain_text("user_id")
 
 
+@pytest.mark.parametrize("java_script", [True, False])
+def test_an_operator_sends_the_event_that_a_job_waits_for(site, sign_in, java_script):
+    add_jobs(site, 1, "available", name="approve", arguments="[[],{}]")
+    [(job_id,)] = site.query("SELECT id FROM jobs_job")
+    site.worker()
+    wait_until(lambda: states(site) == {"waiting": 1}, timeout=90)
+    page = sign_in(java_script_enabled=java_script)
+    page.goto(f"/admin/jobs/job/{job_id}/change/")
+    expect(page.locator("#waiting")).to_contain_text("waiting for the event “approval”")
+    page.get_by_role("button", name="Send event").click()
+    payload = page.get_by_label("Payload")
+    payload.fill("{ok: true}")
+    page.get_by_role("button", name="Yes, send").click()
+    expect(payload).to_have_accessible_description(re.compile("not valid JSON"))
+    expect(payload).to_have_value("{ok: true}")
+    payload.fill('{"ok": true}')
+    page.get_by_role("button", name="Yes, send").click()
+    expect(page.locator("#history")).to_contain_text("Sent the event “approval”.")
+    wait_until(lambda: states(site) == {"completed": 1}, timeout=90)
+    page.reload()
+    expect(page.locator("#steps li").last).to_contain_text('{"ok": true}')
+    expect(page.locator("#result")).to_contain_text('{"ok": true}')
+
+
 def test_a_view_only_user_can_neither_act_nor_see_a_secret(site, sign_in):
     error = ("builtins.OSError", f"refused {SECRET}")
     add_jobs(site, 1, "failed", error=error, arguments=f'[[7,"{SECRET}"],{{}}]')
@@ -292,10 +316,12 @@ def test_a_refresh_keeps_the_readers_place_and_says_when_it_fails(site, sign_in)
 
 def test_every_page_fits_a_phone_in_dark_mode_with_nothing_from_elsewhere(site, sign_in):
     long = "w" * 150
+    site.shell(f"import jobs.testing as j, {TASK} as t\nt.approve.enqueue({long!r})\nj.run_jobs()")
+    [(waiting, wait)] = site.query("SELECT job_id, id FROM jobs_step WHERE kind = 'event'")
     add_jobs(
         site, 2, "failed", name=long, queue=long, error=(long, long), arguments=f'[["{long}"],{{}}]'
     )
-    [(job_id,), _] = site.query("SELECT id FROM jobs_job")
+    [(job_id,), _] = site.query("SELECT id FROM jobs_job WHERE state = 'failed'")
     site.shell(f"import jobs, {TASK} as t\nt.charge.enqueue({long!r})\njobs.pause(task='a.{long}')")
     site.query(
         """
@@ -305,6 +331,7 @@ def test_every_page_fits_a_phone_in_dark_mode_with_nothing_from_elsewhere(site, 
     )
     store_schedule(site, long)
     pages = ["", f"{job_id}/change/", "limits/", "backlogs/", "stored-schedules/"]
+    pages += [f"{waiting}/change/", f"{waiting}/event/{wait}/"]
     page = sign_in(viewport={"width": 390, "height": 800}, color_scheme="dark")
     requests = []
     page.on("request", lambda request: requests.append(request.url))

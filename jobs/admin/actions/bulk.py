@@ -76,7 +76,8 @@ class BulkAction:
         # Leave out the states that the action does not apply to, so that the count is true.
         applicable = RETRIABLE_STATES if self.retrying else CANCELLABLE_STATES
         states = selection.effective_states or applicable
-        self.selection = replace(selection, states=tuple(s for s in states if s in applicable))
+        states = tuple(state for state in states if state in applicable)
+        self.selection = replace(selection, states=states, skips_sleepers=self.retrying)
 
     def ask_to_confirm(self) -> HttpResponse:
         matches = self._find(EXAMPLE_JOBS, HIGHEST_ID)
@@ -145,7 +146,8 @@ class BulkAction:
         if self.retrying:
             return _(
                 "None of these jobs can be retried. "
-                "Only scheduled, retryable, failed and cancelled jobs can."
+                "Only scheduled, retryable, failed and cancelled jobs can. "
+                "A job that sleeps in a step can be woken only on its own page."
             )
         return _("None of these jobs can be cancelled. Only jobs that have not finished can.")
 

@@ -1,4 +1,4 @@
-"""The buttons that act on one job, queue, task or schedule. They ask for no confirmation."""
+"""The buttons that act on one queue, task or schedule. They ask for no confirmation."""
 
 from django.contrib import messages
 from django.core.exceptions import BadRequest
@@ -8,33 +8,10 @@ from django.utils.translation import gettext as _
 from jobs import control
 from jobs.admin.actions.audit_log import log_action
 from jobs.admin.actions.post_data import posted_action, return_url
-from jobs.admin.job_detail import get_job_or_404
 from jobs.definition import registry
 from jobs.models import Job, Pause, Schedule, StoredSchedule, TaskPause
-from jobs.store.states import State
-
-
-def act_on_job(request: HttpRequest, job_id: str) -> HttpResponse:
-    retrying = posted_action(request, "retry", "cancel") == "retry"
-    job = get_job_or_404(job_id)
-    changed = (control.retry if retrying else control.cancel)(str(job.id))
-    # A worker may start or finish the job at any moment, so its state is read again. If it was
-    # running either before or after the cancel, it was told to stop.
-    state = Job.objects.filter(id=job.id).values_list("state", flat=True).first() or job.state
-    if not changed:
-        text = _("Nothing was changed, because the job's state is “%(state)s”.")
-        messages.warning(request, text % {"state": State(state).label})
-    elif retrying:
-        log_action(request, Job, "Retried.", (job.id, str(job)))
-        messages.success(request, _("The job will run again."))
-    elif State.RUNNING in (state, job.state):
-        log_action(request, Job, "Stopped.", (job.id, str(job)))
-        text = _("The job was told to stop. It shows as “stopping” until it has stopped.")
-        messages.success(request, text)
-    else:
-        log_action(request, Job, "Cancelled.", (job.id, str(job)))
-        messages.success(request, _("The job was cancelled."))
-    return HttpResponseRedirect(return_url(request))
+from jobs.reports.schedules import read_schedules
+from jobs.reports.suspension import is_suspended
 
 
 def act_on_queue(request: HttpRequest) -> HttpResponse:
@@ -80,10 +57,12 @@ def act_on_task(request: HttpRequest) -> HttpResponse:
 def act_on_schedule(request: HttpRequest) -> HttpResponse:
     if (task := request.POST.get("task", "")) not in registry.recurring_tasks():
         raise Http404(_("There is no recurring task with this name."))
-    action = posted_action(request, "run", "pause", "resume")
+    action, level = posted_action(request, "run", "pause", "resume"), messages.SUCCESS
     if action == "run":
         control.run_schedule(task)
         verb, text = "Ran", _("%(name)s will run now.")
+        if any(each.task == task and each.is_held_up for each in read_schedules()):
+            level, text = messages.WARNING, _held_up_text()
     elif action == "pause":
         control.pause_schedule(task, request.user.get_username())
         verb, text = "Paused", _("The schedule of %(name)s is paused.")
@@ -91,7 +70,7 @@ def act_on_schedule(request: HttpRequest) -> HttpResponse:
         control.resume_schedule(task)
         verb, text = "Resumed", _("The schedule of %(name)s is no longer paused.")
     log_action(request, Schedule, f"{verb}.", (task, f"{verb} schedule {task}"))
-    messages.success(request, text % {"name": task})
+    messages.add_message(request, level, text % {"name": task})
     return HttpResponseRedirect(return_url(request))
 
 
@@ -99,10 +78,13 @@ def act_on_stored_schedule(request: HttpRequest) -> HttpResponse:
     # The name is in the query string, because a browser rewrites the line breaks in a form's field.
     if "\0" in (name := request.GET.get("name", "")):
         raise BadRequest("No schedule can have this name.")
-    action = posted_action(request, "run", "pause", "resume")
+    action, level = posted_action(request, "run", "pause", "resume"), messages.SUCCESS
     if action == "run":
         exists = control.run_stored_schedule(name)
         verb, text = "Ran", _("The schedule “%(name)s” will run now.")
+        job_ids = StoredSchedule.objects.filter(name=name).values_list("job_id", flat=True)
+        if is_suspended(job_ids.first()):
+            level, text = messages.WARNING, _held_up_text()
     elif action == "pause":
         exists = control.set_stored_schedule_paused(name, request.user.get_username())
         verb, text = "Paused", _("The schedule “%(name)s” is paused.")
@@ -111,7 +93,14 @@ def act_on_stored_schedule(request: HttpRequest) -> HttpResponse:
         verb, text = "Resumed", _("The schedule “%(name)s” is no longer paused.")
     if exists:
         log_action(request, StoredSchedule, f"{verb}.", (name, f"{verb} stored schedule {name}"))
-        messages.success(request, text % {"name": name})
+        messages.add_message(request, level, text % {"name": name})
     else:
         messages.warning(request, _("Nothing was changed, because the schedule no longer exists."))
     return HttpResponseRedirect(return_url(request))
+
+
+def _held_up_text() -> str:
+    return _(
+        "Nothing will run now. The job of “%(name)s” is sleeping or waiting in a step, and it "
+        "stands for this run too. To go on sooner, open that job."
+    )

@@ -21,6 +21,7 @@ from jobs.masking import Mask, NoMask
 from jobs.masking.arguments import leaf_values, name_arguments, name_meta
 from jobs.reports.estimates import Count
 from jobs.reports.sql import TimeLimitExceeded, fetch_all, time_limit
+from jobs.reports.step_secrets import HAS_STEPS, read_step_secrets
 
 # The first window is small, so that recent matches come quickly. Windows then grow, so that a
 # search through the whole table takes few queries.
@@ -44,7 +45,7 @@ _CANDIDATES = """
         WHERE id >= %(floor)s AND id < %(before)s AND {where} AND ({contains_text})
     )
     -- The newest of them, with the columns that Python checks.
-    SELECT id, task, error_type, error_message, meta,
+    SELECT id, task, error_type, error_message, meta, {has_steps},
         CASE WHEN octet_length(arguments) < %(max_bytes)s THEN arguments END
     FROM (SELECT id FROM found ORDER BY id DESC LIMIT %(limit)s) newest
     JOIN jobs_job USING (id) ORDER BY id DESC
@@ -54,10 +55,12 @@ _CANDIDATES = """
 class Candidate(NamedTuple):
     """The searchable columns of a job that contains the text somewhere, perhaps in a secret."""
 
+    id: UUID
     task: str
     error_type: str | None
     error_message: str | None
     meta: str | None  # It is not searched, but its secrets may stand in the other columns.
+    has_steps: bool  # Their secrets may stand in the error.
     arguments: str
 
 
@@ -118,9 +121,9 @@ class Search:
                 floor = _window_floor(before, window)
             with time_limit(deadline - time.monotonic()):
                 rows = fetch_all(sql, parameters | {"floor": floor, "before": before})
-            for job_id, task, error_type, error_message, meta, arguments in rows:
-                arguments = arguments or _read_large_arguments(job_id)
-                yield job_id, Candidate(task, error_type, error_message, meta, arguments)
+            for candidate in map(Candidate._make, rows):
+                arguments = candidate.arguments or _read_large_arguments(candidate.id)
+                yield candidate.id, candidate._replace(arguments=arguments)
             if len(rows) == CANDIDATES_PER_QUERY:
                 # The window may hold more. Candidates are dense here, so a small window will do.
                 before, window = rows[-1][0], MIN_WINDOW
@@ -145,7 +148,8 @@ class Search:
             "max_bytes": MAX_INLINE_BYTES,
             "limit": CANDIDATES_PER_QUERY,
         }
-        return _CANDIDATES.format(where=where, contains_text=contains_text), parameters
+        sql = _CANDIDATES.format(where=where, contains_text=contains_text, has_steps=HAS_STEPS)
+        return sql, parameters
 
     def _like(self, column: str, parameter: str) -> str:
         """The cheapest comparison that ignores case, since folding case takes most of a scan."""
@@ -162,7 +166,7 @@ class Search:
         if (
             self._occurs_in(candidate.task)
             or self._occurs_in(candidate.error_type or "")
-            or self._occurs_in(mask.text(candidate.error_message or ""))
+            or self._occurs_in(self._shown_error(candidate, mask))
         ):
             return True
         for name, value in arguments:
@@ -173,6 +177,14 @@ class Search:
                 if (has_the_name and text.lower() == self.value.lower()) or self._occurs_in(text):
                     return True
         return False
+
+    def _shown_error(self, candidate: Candidate, mask: Mask) -> str:
+        if candidate.error_message and candidate.has_steps and not self.sees_secrets:
+            secrets = read_step_secrets([candidate.id])[candidate.id]
+            if not secrets.are_known:
+                return ""
+            mask = mask.knowing(secrets.values)
+        return mask.text(candidate.error_message or "")
 
     def _occurs_in(self, text: str) -> bool:
         """Ignores case. A number must stand alone: 4711 is not in 47110, 0.4711 or a UUID."""

@@ -5,6 +5,7 @@ from datetime import datetime, timedelta
 from typing import Any
 from uuid import UUID
 
+from jobs.admin.queries.relations import RELATIONS
 from jobs.models import Job, TaskPause
 from jobs.reports.clock import database_now
 from jobs.reports.due_jobs import IS_DUE, IS_IN_BACKLOG
@@ -12,6 +13,7 @@ from jobs.reports.estimates import Count, sample_percent
 from jobs.reports.failures import FAILING_STATES
 from jobs.reports.sql import fetch_all, local_settings
 from jobs.store.states import FINISHED_SQL
+from jobs.store.steps import IS_ASLEEP
 
 LOWEST_ID, HIGHEST_ID = UUID(int=0), UUID(int=2**128 - 1)
 
@@ -35,6 +37,12 @@ MAX_CLOCK_SKEW = timedelta(hours=3)
 # Matches are counted exactly if the sample suggests no more than this many. The limit is higher in
 # states other than available and completed, where a small index holds all the jobs.
 EXACT_UP_TO, INDEXED_EXACT_UP_TO = 30_000, 150_000
+
+# No index begins with the step, so its job leads to the dependencies.
+_IS_AWAITED_BY_STEP = """id IN (
+    SELECT upstream_id FROM jobs_dependency
+    WHERE job_id = (SELECT job_id FROM jobs_step WHERE id = %(wait)s) AND step_id = %(wait)s
+)"""
 
 _SAMPLE = """
     -- How many jobs of the sample match.
@@ -83,6 +91,10 @@ class Selection:
     time: str = ""  # A key of TIME_FILTERS.
     waits_for: UUID | None = None  # Selects the dependent jobs of this job.
     awaited_by: UUID | None = None  # Selects the upstream jobs of this job.
+    children_of: UUID | None = None
+    step_awaited_by: UUID | None = None  # Selects the other jobs that this job's steps wait for.
+    step_waits_for: UUID | None = None  # Selects those, but for its parent, whose steps await it.
+    wait: int | None = None  # Selects the jobs of one `wait_for_jobs`, by the id of its step.
     # A key is named by one of its jobs. The key or its hash in a link would give a secret away, and
     # a filter that took either would confirm a guess.
     limit_of: UUID | None = None  # Selects the jobs with this job's limit key.
@@ -90,6 +102,7 @@ class Selection:
     backlog: str = ""  # Any value selects the jobs that are available or wait only for a limit.
     paused_task: str = ""  # Selects the due jobs of this paused task, under any of its names.
     ids: tuple[UUID, ...] | None = None
+    skips_sleepers: bool = False
 
     @property
     def effective_states(self) -> tuple[str, ...] | None:
@@ -123,14 +136,13 @@ class Selection:
                 earliest = database_now() - parameters["age"] - MAX_CLOCK_SKEW
                 parameters["earliest_id"] = _lowest_id_at(earliest)
                 conditions.append("id >= %(earliest_id)s")
-        if self.waits_for:
-            conditions.append(
-                "id IN (SELECT job_id FROM jobs_dependency WHERE upstream_id = %(waits_for)s)"
-            )
-        if self.awaited_by:
-            conditions.append(
-                "id IN (SELECT upstream_id FROM jobs_dependency WHERE job_id = %(awaited_by)s)"
-            )
+        for name, relation in RELATIONS.items():
+            if parameters[name]:
+                conditions.append(f"id IN (SELECT {relation.related} {relation.rows(name)})")
+        if self.wait:
+            conditions.append(_IS_AWAITED_BY_STEP)
+        if self.skips_sleepers:
+            conditions.append(f"NOT {IS_ASLEEP}")
         if self.limit_of:
             _fair_key, parameters["limit_key"] = _keys_of(self.limit_of)
             conditions.append("limit_key = %(limit_key)s")

@@ -14,6 +14,7 @@ from jobs import task
 from jobs.admin import job_list
 from jobs.admin.actions import bulk
 from jobs.definition import registry
+from tests.jobs.steps.conftest import script, start  # noqa: F401 (they are fixtures)
 
 OVERVIEW, LIST, BULK = "/admin/jobs/", "/admin/jobs/job/", "/admin/jobs/job/bulk/"
 

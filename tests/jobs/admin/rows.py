@@ -7,7 +7,7 @@ from django.db import connection
 from django.utils import timezone
 from uuid_utils.compat import uuid7
 
-from jobs.models import Attempt, Dependency, Job, Worker
+from jobs.models import Attempt, Dependency, Job, Step, Worker
 from jobs.store.payload import dumps
 from jobs.store.states import FINISHED
 
@@ -74,6 +74,22 @@ def make_dependent(*upstream, always=False, **fields):
         for other in upstream
     )
     return job
+
+
+def make_step(job, name, value=None, kind="step", **fields):
+    row = {"started_at": timezone.now()}
+    if kind in ("step", "sent"):
+        row |= {"value": dumps(value), "finished_at": row["started_at"]}
+    return Step.objects.create(job_id=job.id, kind=kind, name=name, **row | fields)
+
+
+def make_steps(job, count, value=None):
+    with connection.cursor() as cursor:
+        cursor.execute(
+            "INSERT INTO jobs_step (job_id, kind, name, value, started_at, finished_at) "
+            "SELECT %s, 'step', 'step ' || n, %s, now(), now() FROM generate_series(1, %s) n",
+            [job.id, dumps(value), count],
+        )
 
 
 def make_worker(host="host", pid=1, silent_for=0, **fields):

@@ -246,4 +246,4 @@ class TestWhatAJobWaitsFor:
 
     def test_the_page_makes_few_queries(self, viewer):
         make_worker()
-        assert count_queries(viewer, page_of(make_job(limit_key="k", fair_key="a"))) <= 18
+        assert count_queries(viewer, page_of(make_job(limit_key="k", fair_key="a"))) <= 20
