@@ -20,10 +20,17 @@ _LARGEST = f"""
     SELECT {LANE} <> '', count(*), sum(count(*)) OVER ()::bigint,
         max(id::text COLLATE "C") FILTER (WHERE {LANE} <> '')::uuid AS newest,
         extract(epoch FROM statement_timestamp() - min(run_at))::float8
-    FROM jobs_job {{sample}} WHERE {IS_IN_BACKLOG}
+    FROM {{jobs}} WHERE {IS_IN_BACKLOG}
     GROUP BY {LANE} ORDER BY {LANE} <> '', count(*) DESC, newest LIMIT %(listed)s + 1
 """
-_SAMPLE = "TABLESAMPLE SYSTEM (%(percent)s) REPEATABLE (0)"
+_SAMPLE = "jobs_job TABLESAMPLE SYSTEM (%(percent)s) REPEATABLE (0)"
+# Each half has an index, which leaves out the jobs that wait for events, however many they are.
+_ALL = """(
+    SELECT * FROM jobs_job WHERE state = 'available'
+    UNION ALL
+    SELECT * FROM jobs_job
+    WHERE state = 'waiting' AND NOT blocked AND finished_at IS NULL AND limit_key IS NOT NULL
+) AS jobs_job"""
 
 
 @dataclass(frozen=True)
@@ -48,9 +55,9 @@ class Backlogs:
 def read_backlogs() -> Backlogs:
     percent = sample_percent(SAMPLE_PAGES)
     parameters = {"percent": percent, "listed": KEYS_LISTED}
-    rows = fetch_all(_LARGEST.format(sample=_SAMPLE), parameters)
+    rows = fetch_all(_LARGEST.format(jobs=_SAMPLE), parameters)
     if percent < 100 and (rows[0][2] if rows else 0) * 100 / percent <= EXACT_UP_TO:
-        rows, percent = fetch_all(_LARGEST.format(sample=""), parameters), 100
+        rows, percent = fetch_all(_LARGEST.format(jobs=_ALL), parameters), 100
     fewest = FEWEST_SAMPLED if percent < 100 else 0
     listed = [
         Backlog(job_id, Count.from_sample(count, percent), max(wait, 0))

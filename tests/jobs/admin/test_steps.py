@@ -122,7 +122,7 @@ class TestChildren:
         child = Job.objects.get(state="scheduled")
         shared = Job.objects.get(task=unique_double.module_path)
         page = viewer.get(page_of(parent))
-        assert "“pack”, of whose jobs 1 has not finished" in words(page, "waiting")
+        assert "“pack” is still waiting for 1 job." in words(page, "waiting")
         assert "wait for 2 jobs" in words(page, "steps")
         assert '"ids"' not in words(page)
         assert set(listed(follow_link(viewer, page, "wait"))) == {child.id, shared.id}
