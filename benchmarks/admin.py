@@ -20,6 +20,7 @@ from tests.support.postgres import Cluster
 
 PAGE_BUDGET, SEARCH_BUDGET = 0.25, 2.0
 RUNS = 5
+MOST_STEPS = 10_000
 LIST = "/admin/jobs/job/"
 
 # Job n of `jobs`, oldest first, over eight days. A tenth have failed: half of them in one old
@@ -110,6 +111,35 @@ FILL_FOR_KEYS = """
     FROM (SELECT *, row_number() OVER () AS n FROM jobs_job LIMIT %(keys)s) job
 """
 
+# The backlog waits for events instead. Three of those jobs have also done much before that: many
+# small steps, nearly 32 MiB of values, and a wait for a tenth of all jobs as its children.
+FILL_FOR_STEPS = """
+    UPDATE jobs_job SET
+        state = 'waiting', blocked = true, step_kind = 'event', step_name = 'review',
+        started_at = run_at, attempted_at = run_at
+    WHERE state = 'available';
+
+    INSERT INTO jobs_step (job_id, kind, name, value, started_at, finished_at)
+    SELECT id, 'step', 'invite ' || n, format(
+        '{"guest":%%s,"token":"%%s","page":"%%s"}', n, md5(n::text),
+        (SELECT string_agg(md5(n || ' ' || part), '') FROM generate_series(1, parts) part)
+    ), now(), now()
+    FROM (VALUES (%(small)s::uuid, 1), (%(large)s::uuid, 100)) job (id, parts),
+        generate_series(1, %(steps)s - 1) n;
+
+    WITH children AS (SELECT id FROM jobs_job WHERE state = 'completed' LIMIT %(children)s),
+    wait AS (
+        INSERT INTO jobs_step (job_id, kind, name, value, started_at, finished_at)
+        SELECT %(parent)s, 'jobs', 'pack', json_build_object('ids', json_agg(id)), now(), now()
+        FROM children RETURNING id
+    )
+    INSERT INTO jobs_dependency (job_id, upstream_id, always, met, step_id, is_child)
+    SELECT %(parent)s, children.id, true, true, wait.id, true FROM children, wait;
+
+    INSERT INTO jobs_step (job_id, kind, name, started_at)
+    SELECT id, step_kind, step_name, now() FROM jobs_job WHERE step_kind = 'event'
+"""
+
 urlpatterns: list[Any] = []
 
 
@@ -141,6 +171,7 @@ def fill(jobs: int, backlog: int, keys: int) -> None:
 
     with connection.cursor() as cursor:
         cursor.execute("TRUNCATE jobs_job, jobs_attempt, jobs_dependency, jobs_minute, jobs_total")
+        cursor.execute("TRUNCATE jobs_limitkey, jobs_taskpause, jobs_storedschedule, jobs_step")
         cursor.execute(FILL, {"jobs": jobs, "backlog": backlog, "keys": keys})
         if keys:
             cursor.execute(FILL_FOR_KEYS, {"keys": keys})
@@ -180,7 +211,7 @@ def pages(jobs: int) -> Iterator[tuple[str, str | None]]:
     yield f"{LIST}?q=user_id=4711", None
 
 
-def pages_for_keys() -> Iterator[tuple[str, str | None]]:
+def pages_for_keys(jobs: int) -> Iterator[tuple[str, str | None]]:
     """The pages that limits, fair keys, a paused task and stored schedules add to, or slow down."""
     from jobs.models import Job
 
@@ -192,6 +223,26 @@ def pages_for_keys() -> Iterator[tuple[str, str | None]]:
     urls += [f"{LIST}?paused_task=shop.tasks.task_6"]
     queries = ["", "after=report/8", "show=paused", "show=broken", "q=task_3", "q=abc", "q=nothing"]
     urls += [f"{LIST}stored-schedules/?{query}" for query in queries]
+    return ((url, None) for url in urls)
+
+
+def pages_for_steps(jobs: int) -> Iterator[tuple[str, str | None]]:
+    """Gives the jobs their steps, and returns the pages that steps and waits may slow down."""
+    from django.db import connection
+
+    from jobs.models import Job
+
+    newest = Job.objects.filter(state="available").order_by("-id").values_list("id", flat=True)
+    ids = dict(zip(("small", "large", "parent"), newest[:3], strict=True))
+    sizes = {"steps": min(jobs // 10, MOST_STEPS), "children": jobs // 10}
+    with connection.cursor() as cursor:
+        cursor.execute(FILL_FOR_STEPS, ids | sizes)
+        cursor.execute("VACUUM FULL jobs_job")  # The update has left a dead row for each job.
+        cursor.execute("VACUUM ANALYZE")
+        cursor.execute("CHECKPOINT")
+    urls = ["/admin/", "/admin/jobs/", f"{LIST}backlogs/", f"{LIST}?state=waiting"]
+    urls += [f"{LIST}{job}/change/#{name}" for name, job in ids.items()]
+    urls += [f"{LIST}{ids['small']}/change/?steps=50", f"{LIST}?children_of={ids['parent']}"]
     return ((url, None) for url in urls)
 
 
@@ -237,14 +288,16 @@ def main() -> int:
     within = True
     with Cluster() as cluster:
         set_up({"HOST": cluster.host, "PORT": cluster.port, "USER": cluster.user})
-        for shape, backlog, keys in [
-            ("mostly completed", jobs // 50, 0),
-            ("mostly due", jobs * 9 // 10, 0),
-            (f"mostly waiting under {jobs // 10:,} limit keys", jobs * 9 // 10, jobs // 10),
+        most, many_keys = jobs * 9 // 10, jobs // 10
+        for shape, backlog, keys, urls in [
+            ("mostly completed", jobs // 50, 0, pages),
+            ("mostly due", most, 0, pages),
+            (f"mostly waiting under {many_keys:,} limit keys", most, many_keys, pages_for_keys),
+            ("mostly waiting for events", jobs * 3 // 4, 0, pages_for_steps),
         ]:
             print(f"\n{jobs:,} jobs, {shape}", flush=True)
             fill(jobs, backlog, keys)
-            within &= measure(pages_for_keys() if keys else pages(jobs))
+            within &= measure(urls(jobs))
             print(f"load average: {os.getloadavg()[0]:.1f} on {os.cpu_count()} cores")
     return 0 if within else 1
 
