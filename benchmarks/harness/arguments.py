@@ -4,10 +4,10 @@ import argparse
 import math
 from collections.abc import Callable
 
-from benchmarks.harness.contenders import CONTENDERS
+from benchmarks.harness.contenders import CONTENDERS, STEP_PEERS
 from benchmarks.scenarios import SCENARIOS
 
-NAMES = [contender.name for contender in CONTENDERS]
+NAMES = [contender.name for contender in (*CONTENDERS, *STEP_PEERS)]
 
 
 def parse() -> argparse.Namespace:

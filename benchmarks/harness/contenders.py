@@ -29,12 +29,13 @@ class Sizes(NamedTuple):
 class Contender:
     name: str
     title: str
-    sizes: Sizes
+    sizes: Sizes | None  # None if only its steps are measured
     count_finished: str  # SQL for the jobs that have succeeded; it may use %(since)s
     layouts: tuple[Layout, ...] = HUNDRED_SLOTS  # all are measured, and its best one counts
     smallest: Layout = ONE_SLOT
     backend: str | None = None  # for Django's Tasks API
     forks: bool = False  # whether it starts a layout's processes itself
+    count_steps: str | None = None  # SQL for the steps that it has recorded
 
     @property
     def program(self) -> str:
@@ -48,6 +49,7 @@ JOBS = Contender(
     "SELECT count(*) FROM jobs_job WHERE state = 'completed' AND finished_at > %(since)s",
     backend="jobs.backend.PostgresBackend",
     forks=True,
+    count_steps="SELECT count(*) FROM jobs_step",
 )
 PGQUEUER = Contender(
     "pgqueuer",
@@ -97,3 +99,22 @@ PEERS = (
     ),
 )
 CONTENDERS = (JOBS, *PEERS)
+
+# These are compared with `jobs` only in how fast they record steps.
+STEP_PEERS = (
+    Contender(
+        "dbos",
+        "DBOS",
+        None,
+        "SELECT count(*) FROM dbos.workflow_status WHERE status = 'SUCCESS'",
+        count_steps="SELECT count(*) FROM dbos.operation_outputs",
+    ),
+    Contender(
+        "django-absurd",
+        "django-absurd",
+        None,
+        "SELECT count(*) FROM absurd.t_default WHERE state = 'completed'",
+        backend="django_absurd.backends.AbsurdBackend",
+        count_steps="SELECT count(*) FROM absurd.c_default",
+    ),
+)

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from importlib.metadata import version
 
 from benchmarks.harness import steal
-from benchmarks.harness.contenders import PEERS
+from benchmarks.harness.contenders import PEERS, STEP_PEERS
 from benchmarks.harness.scenario import Case, Figures, NotMeasured, Results, Scenario
 
 
@@ -20,7 +20,7 @@ def setting(server_version: str) -> None:
         f"{os.cpu_count()} cores, load {os.getloadavg()[0]:.1f}; Python {platform.python_version()}"
         f", Django {version('django')}, PostgreSQL {server_version} with fsync on, over TCP"
     )
-    print(", ".join(f"{peer.title} {version(peer.name)}" for peer in PEERS))
+    print(", ".join(f"{peer.title} {version(peer.name)}" for peer in (*PEERS, *STEP_PEERS)))
     print("A layout such as 2x50 means 2 processes of 50 slots each.")
 
 

@@ -51,12 +51,12 @@ class Results:
             raise NotMeasured(contender.name)
         return max(medians)
 
-    def best(self, contenders: Iterable[Contender]) -> float:
+    def best(self, contenders: Iterable[Contender], unit: str = RATE) -> float:
         """The highest rate among those of them that were measured."""
         measured = {case.contender for case in self.samples}.intersection(contenders)
         if not measured:
             raise NotMeasured
-        return max(map(self.median, measured))
+        return max(self.median(contender, unit) for contender in measured)
 
 
 @dataclass(frozen=True)

@@ -128,15 +128,16 @@ class Trial:
             text = journal.read(count * LINE_BYTES)
         return [Line(*map(float, line.split())) for line in text.splitlines()]
 
-    def finish(self, count: int, *, of_more: bool = False) -> float:
+    def finish(self, count: int, *, of_more: bool = False, lines_each: int = 1) -> float:
         """Wait until the database shows so many jobs finished, and return when that was.
 
         Until the last has started, only the journal's size is watched, which costs next to nothing.
         """
-        self._wait(self.started, count)
+        lines = count * lines_each
+        self._wait(self.started, lines)
         at = self._wait(lambda: self.value(self.contender.count_finished, since=self._began), count)
-        if not of_more and self.started() != count:
-            raise MeasurementError(f"{count} jobs were run {self.started()} times.")
+        if not of_more and self.started() != lines:
+            raise MeasurementError(f"{count} jobs wrote {self.started()} lines instead of {lines}.")
         return at
 
     def drain_rate(self, count: int, *, of_more: bool = False) -> float:

@@ -11,3 +11,13 @@ def record(due: float) -> None:
     line = LINE % (due, time.time())
     with open(os.environ["BENCHMARK_JOURNAL"], "ab", buffering=0) as journal:
         journal.write(line)
+
+
+def step(number: int) -> int:
+    """The work of every step. Its line shows the step's number in place of a time."""
+    record(number)
+    return number
+
+
+async def async_step(number: int) -> int:
+    return step(number)

@@ -1,4 +1,4 @@
-"""One Django project for all four backends of the Tasks API."""
+"""One Django project for all the backends of the Tasks API."""
 
 import json
 import os
@@ -30,5 +30,8 @@ TASKS = {
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "loggers": {"django": {"level": "WARNING"}},  # it would make two records for every job
+    "loggers": {
+        "django": {"level": "WARNING"},  # it would make two records for every job
+        "django_absurd": {"level": "WARNING"},  # it would make one for every step
+    },
 }

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from django.core.management import call_command
 from django.db import transaction
 
-from benchmarks.programs import jobs_tasks
+from benchmarks.programs import jobs_steps, jobs_tasks
 from benchmarks.programs.tasks_api import install
 from jobs import enqueue_many, join, pause, prepare, resume, schedule
 
@@ -19,7 +19,7 @@ def work(processes: int, slots: int) -> None:
 
 
 def enqueue_each(task: str, dues: Iterable[float]) -> None:
-    chosen = getattr(jobs_tasks, task)
+    chosen = getattr(jobs_tasks, task, None) or getattr(jobs_steps, task)
     for due in dues:
         if chosen is jobs_tasks.deferred:
             chosen.using(run_after=datetime.fromtimestamp(due, UTC)).enqueue(due)

@@ -10,6 +10,7 @@ from benchmarks.scenarios import (
     latency,
     middleware,
     slots,
+    steps,
     tenants,
 )
 
@@ -39,6 +40,9 @@ SCENARIOS = {
         tenants.PAUSED_CROWD,
         tenants.SCHEDULES,
         footprint.IDLE_BESIDE,
+        steps.STEPS,
+        steps.LONG_JOB,
+        steps.RESUME,
         footprint.SIZING,
         churn.CHURN,
     )
