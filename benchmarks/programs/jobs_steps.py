@@ -1,10 +1,13 @@
-"""The tasks of `jobs` that take steps."""
+"""The tasks of `jobs` that take steps, sleep or wait."""
 
 import time
+from datetime import timedelta
 from functools import partial
 
 from benchmarks.programs.journal import async_step, record, step
-from jobs import Snooze, current_job, task
+from jobs import Snooze, current_job, prepare, task
+
+EVENT, MONTH = "go", timedelta(days=30)
 
 
 @task
@@ -30,9 +33,33 @@ async def async_steps(count: int) -> None:
 def steps_then_resume(count: int) -> None:
     """Writes a line after its last step, both before it gives up its slot and once it is back.
 
-    It snoozes, because a sleep would be one record more than a job may have.
+    It snoozes, because a sleep would be one record more than a job may have. A snooze is no
+    attempt, so only the last step can tell which run this is: it is not called again.
     """
-    steps.func(count)
+    called: list[int] = []
+    steps.func(count - 1)
+    current_job().step("last", lambda: called.append(step(count - 1)))
     record(time.time())
-    if current_job().attempt == 1:
+    if called:
         raise Snooze(0)
+
+
+# These write their line only once their wait is over.
+
+
+@task
+def sleeper() -> None:
+    current_job().sleep("a month", MONTH)
+    record(time.time())
+
+
+@task
+def parent(due: float) -> None:
+    current_job().wait_for_jobs("child", [prepare(sleeper)])
+    record(due)
+
+
+@task
+def listener(due: float) -> None:
+    """The event's payload is the time at which it was sent."""
+    record(current_job().wait_for_event(EVENT, timeout=MONTH))

@@ -28,15 +28,15 @@ def timed_single(program: ModuleType, count: int) -> None:
 
 
 def paced(program: ModuleType, task: str, count: int, gap: float, delay: float = 0) -> None:
+    program.enqueue_each(task, paced_dues(count, gap, delay))
+
+
+def paced_dues(count: int, gap: float, delay: float = 0) -> Iterator[float]:
     """Uneven gaps and delays around the given means, so as to fall in step with no poll."""
-
-    def dues() -> Iterator[float]:
-        spread = random.Random(0)
-        for _ in range(count):
-            time.sleep(gap * spread.uniform(0.5, 1.5))
-            yield time.time() + delay * spread.uniform(0.1, 1.9)
-
-    program.enqueue_each(task, dues())
+    spread = random.Random(0)
+    for _ in range(count):
+        time.sleep(gap * spread.uniform(0.5, 1.5))
+        yield time.time() + delay * spread.uniform(0.1, 1.9)
 
 
 def steady(program: ModuleType, rate: int, batch: int) -> None:

@@ -6,10 +6,13 @@ from datetime import UTC, datetime
 
 from django.core.management import call_command
 from django.db import transaction
+from django.tasks import Task
 
 from benchmarks.programs import jobs_steps, jobs_tasks
+from benchmarks.programs.loads import paced_dues
 from benchmarks.programs.tasks_api import install
-from jobs import enqueue_many, join, pause, prepare, resume, schedule
+from jobs import enqueue_many, join, pause, prepare, resume, retry, schedule, send_event
+from jobs.models import Job
 
 __all__ = ["enqueue_batches", "enqueue_each", "install", "pause", "resume", "work"]
 
@@ -19,7 +22,7 @@ def work(processes: int, slots: int) -> None:
 
 
 def enqueue_each(task: str, dues: Iterable[float]) -> None:
-    chosen = getattr(jobs_tasks, task, None) or getattr(jobs_steps, task)
+    chosen = _task(task)
     for due in dues:
         if chosen is jobs_tasks.deferred:
             chosen.using(run_after=datetime.fromtimestamp(due, UTC)).enqueue(due)
@@ -28,14 +31,14 @@ def enqueue_each(task: str, dues: Iterable[float]) -> None:
 
 
 def enqueue_batches(task: str, batches: Iterable[list[float]]) -> None:
-    chosen = getattr(jobs_tasks, task)
+    chosen = _task(task)
     for dues in batches:
         enqueue_many([prepare(chosen, due) for due in dues])
 
 
 def fill_tenants(task: str, tenants: int, each: int, queue: str = "default") -> None:
     """One tenant's jobs after another's, which is the worst order for fairness."""
-    chosen = getattr(jobs_tasks, task).using(queue_name=queue)
+    chosen = _task(task).using(queue_name=queue)
     calls = (prepare(chosen, tenant) for tenant in range(tenants) for _ in range(each))
     for batch in itertools.batched(calls, 1000):
         enqueue_many(batch)
@@ -66,3 +69,24 @@ def joins(count: int) -> None:
     for _ in range(count):
         result = join(jobs_tasks.sleep_for.enqueue(spread.uniform(0.1, 0.3)), 60)
         print(time.time() - result.finished_at.timestamp(), flush=True)
+
+
+def send_events(task: str, count: int, gap: float) -> None:
+    """Wake so many jobs of that task, at the pace at which `paced` would enqueue them."""
+    for job, due in zip(_oldest(task, count), paced_dues(count, gap), strict=True):
+        send_event(job, jobs_steps.EVENT, due)
+
+
+def wake_oldest_family() -> None:
+    """A retry ends the child's sleep, and its parent then follows."""
+    retry(*_oldest("sleeper", 1))
+    send_events("listener", 1, 0)
+
+
+def _oldest(task: str, count: int) -> list[str]:
+    jobs = Job.objects.filter(task=_task(task).module_path).order_by("id")
+    return [str(id) for id in jobs.values_list("id", flat=True)[:count]]
+
+
+def _task(name: str) -> Task:
+    return getattr(jobs_tasks, name, None) or getattr(jobs_steps, name)

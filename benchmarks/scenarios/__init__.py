@@ -12,6 +12,7 @@ from benchmarks.scenarios import (
     slots,
     steps,
     tenants,
+    waits,
 )
 
 SCENARIOS = {
@@ -43,6 +44,8 @@ SCENARIOS = {
         steps.STEPS,
         steps.LONG_JOB,
         steps.RESUME,
+        waits.WAITING,
+        waits.EVENT,
         footprint.SIZING,
         churn.CHURN,
     )

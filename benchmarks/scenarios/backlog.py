@@ -1,7 +1,6 @@
 """Whether a large table slows the drain. The same number of jobs is timed in each case."""
 
-import time
-
+from benchmarks.harness.cloning import clone
 from benchmarks.harness.contenders import HUNDRED_SLOTS, JOBS, ONE_SLOT, Contender
 from benchmarks.harness.lab import Lab, Preparation, fill
 from benchmarks.harness.scenario import RATE, Case, Figures, Results, Scenario, Target
@@ -32,30 +31,9 @@ def history(trial: Trial, timed: int, large: int) -> None:
 
 
 def multiply(trial: Trial, state: str, count: int) -> None:
-    """Copy the one job in that state, as if one had been enqueued every millisecond until now."""
-    columns = dict(
-        trial.db.execute(
-            """
-            SELECT quote_ident(column_name), data_type FROM information_schema.columns
-            WHERE table_name = 'jobs_job' AND is_generated = 'NEVER'
-            """
-        ).fetchall()
-    )
-    values = {
-        name: f"{name} - age * interval '1 ms'" if kind.startswith("timestamp") else name
-        for name, kind in columns.items()
-    }
-    milliseconds, noise = "lpad(to_hex(%(now)s - age), 12, '0')", "left(md5(state || age), 19)"
-    values["id"] = f"({milliseconds} || '7' || {noise})::uuid"
-    trial.db.execute(
-        f"""
-        INSERT INTO jobs_job ({", ".join(values)})
-        SELECT {", ".join(values.values())}
-        FROM (SELECT * FROM jobs_job WHERE state = %(state)s LIMIT 1) AS job,
-            generate_series(%(count)s::int - 1, 1, -1) AS age
-        """,
-        {"state": state, "count": count, "now": int(time.time() * 1000)},
-    )
+    """Copy the one job in that state until there are so many."""
+    job = trial.value("SELECT id FROM jobs_job WHERE state = %(state)s LIMIT 1", state=state)
+    clone(trial, [job], count - 1)
 
 
 def drain_beside(lab: Lab, contender: Contender, prepare: Preparation) -> Figures:

@@ -54,11 +54,17 @@ def idle_beside(lab: Lab, contender: Contender, prepare: Preparation) -> Figures
     """This counts the server's processes for the worker too, as they would do most of the work."""
     with lab.trial(contender, prepare, lab.scaled(MANY)) as trial:
         trial.start_worker(ONE_SLOT)
-        trial.settle()
-        backends = [psutil.Process(pid) for pid in trial.backends()]
-        before = trial.worker_cpu_seconds() + _cpu_seconds(backends)
-        time.sleep(WATCH)
-        return {CPU: 100 * (trial.worker_cpu_seconds() + _cpu_seconds(backends) - before) / WATCH}
+        return {CPU: sum(idle_cpu(trial))}
+
+
+def idle_cpu(trial: Trial) -> tuple[float, float]:
+    """The percentages of a core that the worker, and the server's processes for it, use at rest."""
+    trial.settle()
+    backends = [psutil.Process(pid) for pid in trial.backends()]
+    worker, server = trial.worker_cpu_seconds(), _cpu_seconds(backends)
+    time.sleep(WATCH)
+    worker, server = trial.worker_cpu_seconds() - worker, _cpu_seconds(backends) - server
+    return 100 * worker / WATCH, 100 * server / WATCH
 
 
 def cost(lab: Lab, contender: Contender, load: str, layout: Layout, count: int) -> Figures:

@@ -6,6 +6,7 @@ from statistics import median
 from benchmarks.harness.contenders import CONTENDERS, JOBS, PGQUEUER, Contender
 from benchmarks.harness.lab import Lab
 from benchmarks.harness.scenario import Case, Figures, Results, Scenario, Target, percentile
+from benchmarks.harness.trial import Trial
 
 MEDIAN, P99, WORST = "ms median", "ms 99th percentile", "ms at worst"
 WARM_UP = 20
@@ -15,11 +16,15 @@ def latency(lab: Lab, contender: Contender, count: int) -> Figures:
     """From just before the call to enqueue, in another process, until the task's first line."""
     count = WARM_UP + lab.scaled(count)
     with lab.trial(contender) as trial:
-        trial.start_worker(contender.smallest)
-        trial.settle()
-        trial.run("paced", "plain", count, 0.015)
-        trial.finish(count)
-        waits = [line.late_ms for line in trial.lines(skip=WARM_UP)]
+        return paced_latency(trial, "paced", "plain", count)
+
+
+def paced_latency(trial: Trial, load: str, task: str, count: int) -> Figures:
+    trial.start_worker(trial.contender.smallest)
+    trial.settle()
+    trial.run(load, task, count, 0.015)
+    trial.finish(count)
+    waits = [line.late_ms for line in trial.lines(skip=WARM_UP)]
     return {MEDIAN: median(waits), P99: percentile(waits, 99)}
 
 
