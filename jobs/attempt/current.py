@@ -14,6 +14,7 @@ from jobs.attempt.steps.recorded import RecordedSteps
 from jobs.conf.options import Options
 from jobs.definition import registry
 from jobs.definition.tasks_api import TaskResult
+from jobs.masking.arguments import values_with_secrets
 from jobs.store import reading, results
 from jobs.store.connection import CallerConnection
 from jobs.store.payload import decode, encode_progress
@@ -52,6 +53,10 @@ class CurrentJob(StepMethods):
     @cached_property
     def upstream(self) -> list[TaskResult[Any, Any]]:
         """The results of the jobs that this one waited for, in the order given to `after`."""
+        return []
+
+    def _step_values(self) -> list[tuple[str, Any]]:
+        """This is for `jobs.contrib`, which masks the secrets that steps have returned."""
         return []
 
     def set_progress(self, done: float, total: float | None = None, message: str = "") -> None:
@@ -100,6 +105,10 @@ class RunningJob(CurrentJob):
     def upstream(self) -> list[TaskResult[Any, Any]]:
         db = CallerConnection()
         return results.load(db, reading.upstream_ids(db, self.id))
+
+    def _step_values(self) -> list[tuple[str, Any]]:
+        steps = self._steps_in_use
+        return values_with_secrets(steps.journal.values_at_hand()) if steps else []
 
     def set_progress(self, done: float, total: float | None = None, message: str = "") -> None:
         progress = encode_progress(done, total, message)

@@ -72,7 +72,8 @@ class OpenTelemetryMiddleware(Observer):
             span.set_attribute("jobs.outcome", attempt.ending)
             if attempt.error is not None:
                 span.set_attribute("jobs.final", attempt.is_final)
-                _record_error(span, attempt.error, Mask.for_job(row.task, row.arguments, row.meta))
+                mask = Mask.for_job(row.task, row.arguments, row.meta).knowing(job._step_values())
+                _record_error(span, attempt.error, mask)
 
         token = context.attach(trace.set_span_in_context(span, parent))
         try:

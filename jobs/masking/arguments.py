@@ -1,13 +1,15 @@
 """Pairs a job's arguments with their parameter names, since the name tells what is a secret."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import Any
 
 from jobs.definition import registry
 from jobs.definition.signatures import read_signature
+from jobs.masking.rules import may_hold_secret_name
 from jobs.store.hooks import HOOK_TASK
+from jobs.store.payload import decode
 
 # Pairs, not a dict: all the values that go to `*args` have the same name.
 NamedArguments = list[tuple[str, Any]]
@@ -59,3 +61,8 @@ def _positional_names(task_path: str) -> tuple[list[str], str]:
         parameters = parameters[1:]  # The worker passes the context, so no job stores it.
     names = [p.name for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
     return names, next((p.name for p in parameters if p.kind is p.VAR_POSITIONAL), "")
+
+
+def values_with_secrets(steps: Iterable[tuple[str, str]]) -> NamedArguments:
+    """Take the name and the JSON of each step's value, and parse those that may hold a secret."""
+    return [(name, decode(text)) for name, text in steps if may_hold_secret_name(f"{name} {text}")]

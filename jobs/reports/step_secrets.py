@@ -8,10 +8,8 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from uuid import UUID
 
-from jobs.masking.arguments import NamedArguments
-from jobs.masking.rules import may_hold_secret_name
+from jobs.masking.arguments import NamedArguments, values_with_secrets
 from jobs.reports.sql import fetch_all
-from jobs.store.payload import decode
 from jobs.store.states import StepKind
 
 # The jobs that are read together share these equally.
@@ -55,9 +53,5 @@ def read_step_secrets(job_ids: Collection[UUID]) -> dict[UUID, StepSecrets]:
     if secrets:
         budget = {"values": MAX_VALUES // len(secrets), "bytes": MAX_BYTES // len(secrets)}
         for job_id, steps in fetch_all(_READ, {"ids": list(secrets), **budget}):
-            secrets[job_id] = StepSecrets(_parse(steps)) if steps else StepSecrets(are_known=False)
+            secrets[job_id] = StepSecrets(values_with_secrets(steps or ()), are_known=bool(steps))
     return secrets
-
-
-def _parse(steps: list[tuple[str, str]]) -> NamedArguments:
-    return [(name, decode(text)) for name, text in steps if may_hold_secret_name(f"{name} {text}")]

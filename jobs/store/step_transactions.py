@@ -1,16 +1,14 @@
-"""Ending the transactions of atomic steps whose attempt has lost its job.
+"""Ending the transactions of atomic steps whose attempt is over, or has lost its job.
 
-Such a transaction can never commit. But while its process is frozen or cut off it keeps its locks,
-and the job's next attempt probably wants the same rows. So each atomic step labels its transaction
-with its job and its claim token, as the session's `application_name`. A label also shows in
-`pg_stat_activity`, and holds behind a pooler.
+While its process is frozen or cut off, such a transaction keeps its locks, and the job's next
+attempt probably wants the same rows. So each atomic step labels its transaction with its job and
+its claim token, as the session's `application_name`. That can be found in `pg_stat_activity`, and
+holds behind a pooler.
 """
 
 from jobs.store.connection import Connection
 from jobs.store.rows import ClaimKey
 
-# PostgreSQL keeps 63 bytes of a name, which is just what a label takes.
-LABEL = "jobs step {job} {claim:016x}"
 _PATTERN = "^jobs step [0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12} [0-9a-f]{16}$"
 
 OPEN_LABELS = f"""
@@ -31,17 +29,20 @@ LOST_LABELS = """
     )
 """
 
-# It waits a moment for the session to end, so that the statement after it finds the locks free.
-END_SESSION = """
-    SELECT pg_terminate_backend(pid, 200) FROM pg_stat_activity
-    WHERE datname = current_database() AND application_name = %(label)s
+END_SESSIONS = """
+    SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+    WHERE datname = current_database() AND application_name = ANY(%(labels)s::text[])
 """
+
+
+def label_of(attempt: ClaimKey) -> str:
+    """PostgreSQL keeps 63 bytes of a name, which is just what this takes."""
+    return "jobs step {} {:016x}".format(*attempt)
 
 
 def label(db: Connection, attempt: ClaimKey) -> None:
     """Unlike a query, this leaves the step free to choose its transaction's isolation level."""
-    job, claim = attempt
-    db.query(f"SET LOCAL application_name = '{LABEL.format(job=job, claim=claim)}'")
+    db.query(f"SET LOCAL application_name = '{label_of(attempt)}'")
 
 
 def lost_labels(db: Connection, as_of: float) -> list[str]:
@@ -52,8 +53,8 @@ def lost_labels(db: Connection, as_of: float) -> list[str]:
     return [label for (label,) in db.query(LOST_LABELS, {"labels": labels, "as_of": as_of})]
 
 
-def end(db: Connection, label: str) -> None:
+def end(db: Connection, labels: list[str]) -> None:
     with db.atomic():
         # A role may end the sessions that it has opened, but a role that it has assumed may not.
         db.query("SET LOCAL ROLE NONE")
-        db.query(END_SESSION, {"label": label})
+        db.query(END_SESSIONS, {"labels": labels})

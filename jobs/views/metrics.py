@@ -14,7 +14,7 @@ from jobs.views.endpoint import Caller, endpoint
 
 # For each column of `Total`: the metric's name, to which the library adds "_total", and its help.
 COUNTERS = {
-    "started": ("jobs_started", "Attempts that have started."),
+    "started": ("jobs_started", "Starts of jobs, including resumptions after a wait."),
     "completed": ("jobs_completed", "Jobs that have completed."),
     "retried": ("jobs_retried", "Failed attempts after which the job was to be retried."),
     "failed": ("jobs_failed", "Jobs that have failed for good."),

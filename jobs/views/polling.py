@@ -1,6 +1,7 @@
 """The views with which a caller polls or cancels a job that it submitted."""
 
 import json
+from collections.abc import Callable
 from datetime import UTC, datetime
 from uuid import UUID
 
@@ -10,6 +11,7 @@ from jobs import control
 from jobs.masking import Mask
 from jobs.models import Job
 from jobs.reports.clock import as_aware
+from jobs.reports.step_secrets import read_step_secrets
 from jobs.store.states import FINISHED, State
 from jobs.views.endpoint import ApiError, Caller, endpoint
 
@@ -48,14 +50,11 @@ def _get_callers_job(caller: Caller, job_id: str) -> Job:
 
 def _job_response(job: Job) -> HttpResponse:
     error, progress = None, json.loads(job.progress or "null")
-    # The view's `clean` may have added a secret to the arguments, which the caller must not learn
-    # from a message. The arguments can be large, so they are parsed only if there is a message.
-    has_message = job.error_type or progress
-    mask = Mask.for_job(job.task, job.arguments, job.meta) if has_message else Mask()
+    mask = _masker_of_messages(job) if job.error_type or progress else str
     if progress:
-        progress["message"] = mask.text(progress["message"])
+        progress["message"] = mask(progress["message"])
     if job.error_type and job.state != State.COMPLETED:
-        class_name, message = job.error_type.rpartition(".")[2], mask.text(job.error_message or "")
+        class_name, message = job.error_type.rpartition(".")[2], mask(job.error_message or "")
         error = ": ".join(filter(None, [class_name, message]))
     return JsonResponse(
         {
@@ -70,6 +69,14 @@ def _job_response(job: Job) -> HttpResponse:
             "finished_at": _in_utc(job.finished_at),
         }
     )
+
+
+def _masker_of_messages(job: Job) -> Callable[[str], str]:
+    """The view's `clean` or a step may have brought a secret, which the caller must not learn."""
+    secrets = read_step_secrets([job.id])[job.id]
+    if not secrets.are_known:
+        return lambda message: ""
+    return Mask.for_job(job.task, job.arguments, job.meta).knowing(secrets.values).text
 
 
 def _in_utc(moment: datetime | None) -> datetime | None:

@@ -57,7 +57,8 @@ class Journal:
         self.own_error: BaseException | None = None  # As against an error of the task's code.
         self.committed_result: str | None = None  # That of a task with `atomic=True`.
         self._attempt, self._claim = attempt, (attempt.job.id, attempt.job.claim)
-        self._rows: dict[tuple[str, str], StepRow] | None = None
+        self._rows: dict[tuple[str, str], StepRow] = {}
+        self._is_up_to_date = False
         self._bytes = 0
         self._has_recorded = self._is_cancelled = self._has_had_conflict = False
         self._in_transaction = False
@@ -68,7 +69,15 @@ class Journal:
         return self._in_transaction and self._has_had_conflict
 
     def at_hand(self, kind: StepKind, name: str) -> StepRow | None:
-        return self._rows.get((kind, name)) if self._rows else None
+        return self._rows.get((kind, name))
+
+    def values_at_hand(self) -> list[tuple[str, str]]:
+        """Return the name and the JSON of each step's value and each event's payload."""
+        return [
+            (row.name, text)
+            for row in list(self._rows.values())
+            if row.kind != StepKind.JOBS and (text := row.event.payload if row.event else row.value)
+        ]
 
     def find(self, kind: StepKind, name: str) -> StepRow | None:
         return self._read().get((kind, name))
@@ -131,7 +140,7 @@ class Journal:
 
     def note_event(self, wait: StepRow, event: EventEnding) -> None:
         self.check_room(wait.name, _size(event.payload))
-        self._keep(self._read(), wait._replace(event=event))
+        self._keep(wait._replace(event=event))
 
     def record_result(self, result: str) -> None:
         """Call this inside `atomically`."""
@@ -159,31 +168,32 @@ class Journal:
             raise
 
     def _read(self) -> dict[tuple[str, str], StepRow]:
-        if self._rows is None:
+        if not self._is_up_to_date:
             with self.own_errors():
                 rows = steps.read(CallerConnection(), self.job_id)
             self._rows = {(row.kind, row.name): row for row in rows}
             self._bytes = sum(map(_size_of_row, rows))
+            self._is_up_to_date = True
         return self._rows
 
-    def _keep(self, rows: dict[tuple[str, str], StepRow], row: StepRow) -> None:
-        before = rows.get((row.kind, row.name))
+    def _keep(self, row: StepRow) -> None:
+        before = self._rows.get((row.kind, row.name))
         self._bytes += _size_of_row(row) - (_size_of_row(before) if before else 0)
-        rows[row.kind, row.name] = row
-        self._rows = rows
+        self._rows[row.kind, row.name] = row
 
     def _write(self, statement: Callable[[CallerConnection], Recorded | None]) -> StepRow:
         def send() -> Recorded | None:
             with self.own_errors():
                 return statement(CallerConnection())
 
-        rows, self._rows = self._read(), None
+        self._is_up_to_date = False
         if not (recorded := send() if self._in_transaction else self._despite_conflicts(send)):
             raise HandBack("lost")
         self._is_cancelled = recorded.cancel_requested
 
         def after_commit() -> None:
-            self._keep(rows, recorded.row)
+            self._keep(recorded.row)
+            self._is_up_to_date = True
             if not self._has_recorded:
                 self._has_recorded = True
                 self._attempt.restart_counts()

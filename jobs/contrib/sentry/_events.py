@@ -12,6 +12,7 @@ from typing import Any
 import sentry_sdk
 from sentry_sdk.utils import current_stacktrace, safe_repr
 
+from jobs.attempt.current import CurrentJob
 from jobs.attempt.errors import WORKER_MODULES
 from jobs.conf.logs import REPEATS_A_FAILURE, TASKS_API_LOGGERS
 from jobs.masking import Mask
@@ -44,9 +45,10 @@ class EventEditor:
     """Edits every event that is captured during one attempt, the task's own ones too."""
 
     failure: BaseException | None = None  # The error that has ended the attempt, once there is one.
+    _job_mask: Mask  # It is set anew for each event, since a step may have brought a new secret.
 
-    def __init__(self, row: JobRow) -> None:
-        self._row = row
+    def __init__(self, job: CurrentJob, row: JobRow) -> None:
+        self._job, self._row = job, row
         self._seen: deque[BaseException] = deque(maxlen=10)  # The errors of the latest events.
 
     def has_seen(self, error: BaseException) -> bool:
@@ -58,7 +60,7 @@ class EventEditor:
         self._seen.clear()
 
     @cached_property
-    def _job_mask(self) -> Mask:
+    def _mask_of_call(self) -> Mask:
         return Mask.for_job(self._row.task, self._row.arguments, self._row.meta)
 
     def edit(self, event: Any, hint: Any) -> Any:
@@ -70,6 +72,7 @@ class EventEditor:
         if record and record.name in TASKS_API_LOGGERS and self._row.id in record.getMessage():
             return None  # Django logs each job that has failed or was cancelled.
 
+        self._job_mask = self._mask_of_call.knowing(self._job._step_values())
         # The name is not left to the scope, where version 3 of the SDK replaces it at each query.
         if task := event.get("tags", {}).get("task"):
             event.update(transaction=task, transaction_info={"source": "task"})

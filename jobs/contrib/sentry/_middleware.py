@@ -37,7 +37,7 @@ class SentryMiddleware(Observer):
     @contextmanager
     def _observe(self, job: CurrentJob, row: JobRow) -> Iterator[Report]:
         task, scope = job.task or row.task, self._start_up_scope.fork()
-        editor = EventEditor(row)
+        editor = EventEditor(job, row)
         scope.add_event_processor(editor.edit)
         _describe_job(scope, task, row)
         with use_isolation_scope(scope):

@@ -60,7 +60,7 @@ class Rescuer(MaintenancePass):
     def _end_transaction(self, label: str) -> None:
         """Another role's session may be beyond this worker, and that must not stop any rescue."""
         try:
-            step_transactions.end(self.db, label)
+            step_transactions.end(self.db, [label])
         except Outage:
             raise
         except DATABASE_ERRORS as error:

@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 
-from jobs.store import finishing, notify
+from jobs.store import finishing, notify, step_transactions
 from jobs.store.claiming import ClaimRequest, ClaimResult
 from jobs.store.connection import Connection
 from jobs.store.errors import Outage, is_timeout
@@ -174,7 +174,10 @@ class Dispatcher:
         self._grow_batches(len(batch))
         made_work = self._record(written)
         if len(written) < len(batch):
-            self._outcomes.put_off_unwritten(batch, now)
+            put_off = self._outcomes.put_off_unwritten(batch, now)
+            # The lock may be the attempt's own, if its connection broke before a step's commit.
+            with best_effort():
+                step_transactions.end(self._db, list(map(step_transactions.label_of, put_off)))
         if made_work:
             self._wakeup.on_change()
             with best_effort():

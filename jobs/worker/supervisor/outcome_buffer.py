@@ -80,12 +80,16 @@ class OutcomeBuffer:
     def next_refused(self) -> Outcome:
         return next(reversed(self._refused.values())).outcome
 
-    def put_off_unwritten(self, batch: Iterable[Outcome], now: float) -> None:
+    def put_off_unwritten(self, batch: Iterable[Outcome], now: float) -> list[ClaimKey]:
+        """Return the attempts that were put off."""
+        keys = []
         for outcome in batch:
             key = (outcome["id"], outcome["claim"])
             if job := self._ready.pop(key, None) or self._refused.pop(key, None):
                 self._put_off[job.key] = job
                 self.retry_at = min(self.retry_at, now + LOCKED_RETRY_DELAY)
+                keys.append(key)
+        return keys
 
     def claim_keys(self) -> list[ClaimKey]:
         return [*self._ready, *self._put_off, *self._refused]

@@ -63,6 +63,16 @@ def test_an_error_is_one_line_without_the_servers_secrets(caller):
     assert failed["error"] == "PermanentError: the upstream refused ••••••"
 
 
+@pytest.mark.parametrize(("budget", "shown"), [(100, "KeyError: ••••••"), (1, "KeyError")])
+def test_an_error_does_not_repeat_a_steps_secret(caller, monkeypatch, budget, shown):
+    monkeypatch.setattr("jobs.reports.step_secrets.MAX_BYTES", budget)
+    location = caller.submit("/accept", 1)["Location"]
+    Job.objects.update(error_type="KeyError", error_message="t0p")
+    job = Job.objects.get()
+    job.steps.create(kind="step", name="token", value='"t0p"', started_at=job.created_at)
+    assert caller.get(location).json()["error"] == shown
+
+
 @pytest.mark.parametrize("state", ["scheduled", "waiting", "available", "retryable"])
 def test_every_state_before_running_reads_as_queued(caller, state):
     location = caller.submit("/accept", 1)["Location"]

@@ -146,3 +146,8 @@ async def with_inner_span_async():
     await asyncio.sleep(0)
     with trace.get_tracer(__name__).start_as_current_span("inner"):
         note("start")
+
+
+@task
+def repeat_a_steps_secret():
+    raise ValueError(current_job().step("sign in", lambda: {"token": "t0p"[::-1]})["token"])

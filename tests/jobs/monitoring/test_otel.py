@@ -114,6 +114,12 @@ def test_a_recorded_error_holds_no_secret(spans):
     assert PASSWORD not in span.to_json()
 
 
+def test_a_recorded_error_holds_no_secret_of_a_step(spans):
+    own.repeat_a_steps_secret.enqueue()
+    run_jobs(raise_errors=False)
+    assert spans("process default")[0].status.description == "ValueError: ••••••"
+
+
 def test_an_enqueue_that_is_refused_ends_its_span_with_the_error(spans, use_middleware):
     use_middleware(OTEL, f"{own.__name__}.Refuses")
     with pytest.raises(PermissionError):

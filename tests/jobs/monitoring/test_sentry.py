@@ -89,6 +89,13 @@ def test_a_job_that_completes_or_snoozes_sends_nothing(events):
     assert events == []
 
 
+def test_an_event_holds_no_secret_of_a_step(events):
+    own.repeat_a_steps_secret.enqueue()
+    run()
+    assert events[0]["exception"]["values"][-1]["value"] == "••••••"
+    assert "p0t" not in str(events)
+
+
 def test_the_queues_own_errors_are_reported_and_grouped_by_task(events):
     tasks.unstorable.enqueue("object")
     Job.objects.filter(id=tasks.echo.enqueue().id).update(task="gone.away")
