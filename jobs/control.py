@@ -14,16 +14,14 @@ from jobs.definition.queue_names import check_queue_name
 from jobs.definition.static_types import AnyTask
 from jobs.definition.tasks_api import TaskResult
 from jobs.store import (
-    awaited_jobs,
     controlling,
     events,
     notify,
     schedules,
     stored_schedules,
     task_pauses,
-    workflows,
 )
-from jobs.store.connection import CallerConnection, run_all_batches
+from jobs.store.connection import CallerConnection
 from jobs.store.payload import encode_result
 from jobs.store.results import id_text_of, parse_job_id
 
@@ -85,13 +83,7 @@ def cancel_many(ids: Iterable[str | UUID]) -> list[str]:
     """Return the ids of the jobs that were cancelled, or told to stop."""
     db = CallerConnection()
     with db.atomic():
-        changed, with_dependents = controlling.cancel(db, _valid_ids(ids))
-        # The children are read after their parent is locked, so it cannot add to them unseen.
-        parents = changed
-        while children := awaited_jobs.children(db, parents):
-            parents, more = controlling.cancel(db, children)
-            with_dependents += more
-        run_all_batches(workflows.release_dependents(db, with_dependents))
+        changed = controlling.cancel(db, _valid_ids(ids))
         if changed:
             notify.something_changed(db)
     return changed
@@ -101,10 +93,7 @@ def retry_many(ids: Iterable[str | UUID], *, wakes_sleepers: bool = False) -> li
     """Return the ids of those of the jobs that were retried."""
     db = CallerConnection()
     with db.atomic():
-        waiters = changed = controlling.retry(db, _valid_ids(ids), wakes_sleepers=wakes_sleepers)
-        while awaited := awaited_jobs.to_retry_with(db, waiters):
-            waiters = controlling.retry(db, awaited)
-        if changed:
+        if changed := controlling.retry(db, _valid_ids(ids), wakes_sleepers=wakes_sleepers):
             notify.something_changed(db)
     return changed
 

@@ -13,6 +13,7 @@ from django.core.exceptions import ImproperlyConfigured
 from django.db import connections, transaction
 from django.db.models import Q, QuerySet
 from django.db.models.functions import Now
+from django.db.transaction import Atomic
 from django.test import TestCase
 from psycopg.pq import TransactionStatus
 
@@ -127,6 +128,7 @@ class _ExecutionInTest(Execution):
     """An attempt on the test's own thread and connection. It keeps the error for `run_jobs`."""
 
     error: BaseException | None = None
+    _savepoint: Atomic | None = None
 
     def __init__(self, job: JobRow, options: Options, backend_class: type) -> None:
         super().__init__(job, options, backend_class)
@@ -147,14 +149,22 @@ class _ExecutionInTest(Execution):
         # As under a worker, what the task wrote before it raised stays, and its on_commit hooks
         # run. Only an error of the database is rolled back, because the test could not go on.
         with TestCase.captureOnCommitCallbacks(using=connection.alias, execute=True):
-            savepoint = transaction.atomic(connection.alias)
+            self._savepoint = savepoint = transaction.atomic(connection.alias)
             savepoint.__enter__()
             try:
                 return _call(function, args, kwargs)
             finally:
                 if connection.connection.info.transaction_status == TransactionStatus.INERROR:
                     connection.set_rollback(True)
+                self._savepoint = None
                 savepoint.__exit__(None, None, None)
+
+    def on_recorded(self) -> None:
+        """A later error of the database must not roll this step back, so a new savepoint begins."""
+        super().on_recorded()
+        if self._savepoint:
+            self._savepoint.__exit__(None, None, None)
+            self._savepoint.__enter__()
 
     def report_progress(self, progress: str) -> None:
         finishing.write_progress(CallerConnection(), [(self.job.id, self.job.claim, progress)])

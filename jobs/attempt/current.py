@@ -112,7 +112,7 @@ class RunningJob(CurrentJob):
 
     def set_progress(self, done: float, total: float | None = None, message: str = "") -> None:
         progress = encode_progress(done, total, message)
-        if not (self._steps_in_use and self._steps_in_use.journal.must_hold_progress):
+        if not (self._steps_in_use and self._steps_in_use.journal.writer.must_hold_progress):
             self._attempt.report_progress(progress)
 
 

@@ -94,7 +94,7 @@ class Execution:
         try:
             value = self.call_task(function, args, kwargs)
         except BaseException as error:
-            if not ((steps := self.current._steps_in_use) and steps.guard.has_caused(error)):
+            if not ((steps := self.current._steps_in_use) and steps.guard.overrules(error)):
                 self._tasks_error = error
                 raise
             value = None
@@ -118,8 +118,9 @@ class Execution:
     def outer_blocks(self) -> Mapping[str, int]:
         return {}
 
-    def restart_counts(self) -> None:
-        self.job = self.job._replace(failures=0, abandons=0)
+    def on_recorded(self) -> None:
+        if self.job.failures or self.job.abandons:
+            self.job = self.job._replace(failures=0, abandons=0)
 
     def outcome_for_error(self, error: BaseException, task: Task[..., Any] | None) -> Outcome:
         if task is None:
@@ -128,7 +129,7 @@ class Execution:
         if isinstance(error, Exit):
             return error.outcome(self.job, AttemptPolicy.of(task_options, self.options))
         # `retry_on` was written with the task's errors in mind.
-        if error is not self._tasks_error or (steps and error is steps.journal.own_error):
+        if error is not self._tasks_error or (steps and error is steps.journal.writer.own_error):
             task_options = replace(task_options, retry_on=None)
         return outcomes.raised(self.job, error, task_options, self.options)
 

@@ -28,7 +28,7 @@ logger = logging.getLogger("jobs")
 class AttemptReport(NamedTuple):
     """What an observer is told."""
 
-    ending: str  # An `Ending`, "snoozed", "suspended" or "completed".
+    ending: str  # An `Ending`, "snoozed", "suspended", "handed_back" or "completed".
     error: BaseException | None  # It is set only if the attempt failed or timed out.
     is_final: bool  # Whether the job has now failed for good.
 

@@ -163,7 +163,7 @@ def suspended(job: JobRow, kind: StepKind, name: str, due_at: float | None) -> O
 
 def handed_back(job: JobRow) -> Outcome:
     """The job has stopped between two steps, and any worker can go on with it."""
-    return _outcome(job, "suspended", "available")
+    return _outcome(job, "handed_back", "available")
 
 
 def not_started(id: str, claim: int, suspect: bool) -> Outcome:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
+from django.conf import settings
 from django.utils import timezone
 
 from jobs.conf.caching import cache_until_tasks_setting_changes
@@ -33,6 +34,14 @@ def build_rows(db: Connection, jobs: Sequence[NewJob]) -> list[NewRow]:
     return rows
 
 
+def to_timestamp(moment: datetime) -> float:
+    """Without USE_TZ, Django's times are in the default zone, whichever zone has been activated."""
+    if timezone.is_naive(moment):
+        zone = None if settings.USE_TZ else timezone.get_default_timezone()
+        moment = timezone.make_aware(moment, zone)
+    return min(max(moment.timestamp(), EARLIEST_TIME), LATEST_TIME)
+
+
 def _build_row(job: NewJob, choices: list[KeyChoice]) -> NewRow:
     """Set only the columns that the job uses. The store builds its statement from those."""
     task, options = job.task, options_of(job.task)
@@ -44,8 +53,7 @@ def _build_row(job: NewJob, choices: list[KeyChoice]) -> NewRow:
         "arguments": job.arguments,
     }
     if (run_after := task.run_after) is not None:
-        aware = run_after if timezone.is_aware(run_after) else timezone.make_aware(run_after)
-        row["run_after"] = min(max(aware.timestamp(), EARLIEST_TIME), LATEST_TIME)
+        row["run_after"] = to_timestamp(run_after)
     if job.upstream:
         row["blocked"] = True
     if job.meta:

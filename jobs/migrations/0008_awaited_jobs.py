@@ -18,6 +18,11 @@ class Migration(migrations.Migration):
         ),
         migrations.AddField(
             model_name="dependency",
+            name="owes_retry",
+            field=models.BooleanField(db_default=False),
+        ),
+        migrations.AddField(
+            model_name="dependency",
             name="step",
             field=models.ForeignKey(
                 db_constraint=False,

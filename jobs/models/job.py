@@ -218,6 +218,7 @@ class Dependency(QueueModel):
     step = models.ForeignKey("Step", **job_reference(null=True, db_index=False, related_name="+"))
     is_child = models.BooleanField(db_default=False)
     must_complete = models.BooleanField(db_default=False)
+    owes_retry = models.BooleanField(db_default=False)
 
     class Meta(QueueModel.Meta):
         indexes = (

@@ -29,7 +29,10 @@ class AwaitedJobs(TypedDict):
     """The value of a wait's row in `jobs_step`."""
 
     ids: list[str]  # In the order in which they were given.
-    ended: NotRequired[list[EndedJob]]  # One for each id, once the wait is over.
+    upstream_ids: list[str]  # Those of the prepared jobs that only `after` has named.
+    # These two are added when the wait is over.
+    ended: NotRequired[list[EndedJob]]  # One for each of `ids`.
+    size: NotRequired[int]  # The bytes of their results, which count toward the job's limit.
 
 
 ADD = """
@@ -82,13 +85,30 @@ CHILDREN = """
     SELECT upstream_id::text FROM jobs_dependency WHERE job_id = ANY(%(ids)s::uuid[]) AND is_child
 """
 
-# These keep a wait from being over, or were cancelled along with the job that waited for them.
 TO_RETRY = """
-    SELECT upstream_id::text FROM jobs_dependency,
-        LATERAL (SELECT state FROM jobs_job WHERE id = upstream_id OFFSET 0) AS upstream
-    WHERE job_id = ANY(%(ids)s::uuid[]) AND step_id IS NOT NULL
-        AND (SELECT finished_at IS NULL FROM jobs_step WHERE id = step_id)
-        AND (must_complete AND state IN ('failed', 'cancelled') OR is_child AND state = 'cancelled')
+    WITH awaited AS MATERIALIZED (
+        SELECT dependency.*, upstream.* FROM jobs_dependency AS dependency, LATERAL (
+            SELECT state, cancel_requested FROM jobs_job WHERE id = upstream_id OFFSET 0
+        ) AS upstream
+        WHERE job_id = ANY(%(ids)s::uuid[]) AND step_id IS NOT NULL
+            AND (SELECT finished_at IS NULL FROM jobs_step WHERE id = step_id)
+    ),
+    -- A child that is still stopping cannot be retried yet. Its parent does that when it resumes.
+    put_off AS (
+        UPDATE jobs_dependency SET owes_retry = true WHERE id = ANY(ARRAY(
+            SELECT id FROM awaited WHERE is_child AND state = 'running' AND cancel_requested
+        ))
+    )
+    -- These keep a wait from being over, or were cancelled along with the job that waits for them.
+    SELECT upstream_id::text FROM awaited
+    WHERE must_complete AND state IN ('failed', 'cancelled') OR is_child AND state = 'cancelled'
+"""
+
+TAKE_OWED_RETRIES = """
+    UPDATE jobs_dependency SET owes_retry = false
+    WHERE job_id = %(job)s::uuid AND owes_retry
+        AND (SELECT finished_at IS NOT NULL FROM jobs_job WHERE id = upstream_id)
+    RETURNING upstream_id::text
 """
 
 
@@ -127,3 +147,8 @@ def children(db: Connection, job_ids: Collection[str]) -> list[str]:
 
 def to_retry_with(db: Connection, job_ids: Collection[str]) -> list[str]:
     return [id for (id,) in db.query(TO_RETRY, {"ids": list(job_ids)})] if job_ids else []
+
+
+def take_owed_retries(db: Connection, job_id: str) -> list[str]:
+    """Return the children that have stopped since their parent's retry, to be retried now."""
+    return [id for (id,) in db.query(TAKE_OWED_RETRIES, {"job": job_id})]

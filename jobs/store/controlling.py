@@ -4,7 +4,8 @@ These run in a caller's transaction, not a worker's, so they may wait for a lock
 jobs in the order of their ids, so that two callers cannot deadlock.
 """
 
-from jobs.store.connection import Connection
+from jobs.store import awaited_jobs, workflows
+from jobs.store.connection import Connection, run_all_batches
 from jobs.store.limits import holds
 from jobs.store.steps import IS_ASLEEP, end_sleeps
 
@@ -63,18 +64,32 @@ RETRY = f"""
 """
 
 
-def cancel(db: Connection, ids: list[str]) -> tuple[list[str], list[str]]:
-    """Return the ids that were changed, and those of them that have ended and have dependents."""
-    rows = db.query(CANCEL, {"ids": ids})
+def cancel(db: Connection, ids: list[str]) -> list[str]:
+    """Cancel these jobs and their children, in a transaction. Return those that were changed."""
+    rows = newest = db.query(CANCEL, {"ids": ids})
+    changed = [id for id, _, _ in rows]
+    # The children are read after their parent is locked, so it cannot add to them unseen.
+    while children := awaited_jobs.children(db, [id for id, _, _ in newest]):
+        newest = db.query(CANCEL, {"ids": children})
+        rows = rows + newest
     # The room that a cancelled job was given goes to the next job of its key.
     holds.ask_for_rebalance(db, [key for _, key, _ in rows])
-    return [id for id, _, _ in rows], [id for id, _, has_dependents in rows if has_dependents]
+    upstream = [id for id, _, has_dependents in rows if has_dependents]
+    run_all_batches(workflows.release_dependents(db, upstream, in_transaction=True))
+    return changed
 
 
 def retry(db: Connection, ids: list[str], *, wakes_sleepers: bool = False) -> list[str]:
-    """Return the ids that were changed."""
+    """Retry these jobs and what they await, in a transaction. Return those that were changed."""
     if wakes_sleepers:
         end_sleeps(db, ids)
+    changed = newest = _retry(db, ids, wakes_sleepers)
+    while awaited := awaited_jobs.to_retry_with(db, newest):
+        newest = _retry(db, awaited, wakes_sleepers=False)
+    return changed
+
+
+def _retry(db: Connection, ids: list[str], wakes_sleepers: bool) -> list[str]:
     return [id for (id,) in db.query(RETRY, {"ids": ids, "wakes_sleepers": wakes_sleepers})]
 
 

@@ -44,7 +44,8 @@ WRITE_OUTCOMES = f"""
                 WHEN cancel_requested THEN state_if_cancelled
                 ELSE state
             END AS next_state,
-            ending IN ('snoozed', 'suspended', 'not_started') IS TRUE AS is_taken_back
+            ending IN ('snoozed', 'suspended', 'handed_back', 'not_started') IS TRUE
+                AS is_taken_back
         FROM json_to_recordset(%(outcomes)s::json) AS given (
             id uuid, claim bigint, state text, state_if_cancelled text, ending text, result text,
             delay float8, suspect bool, task_unknown bool, needs_report bool, traceback text,

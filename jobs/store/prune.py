@@ -19,13 +19,16 @@ OPEN_DEPENDENCIES = """
 
 # A job is kept while it has such a dependent job, unless it has failed and stalls one. The stalled
 # job would wait for ever, and deleting the failed job is what gets it cancelled. But even that
-# waits for the dependent jobs that are free to run, such as those of failure hooks.
+# waits for the dependent jobs that are free to run, such as those of failure hooks, and for
+# a job that waits for it in a step, which a retry can still bring to its end.
 IS_NEEDED = f"""
     EXISTS ({OPEN_DEPENDENCIES} OFFSET 0)
     AND NOT (
         job.state = 'failed' AND EXISTS ({OPEN_DEPENDENCIES} AND NOT always OFFSET 0)
         AND NOT EXISTS (
-            {OPEN_DEPENDENCIES} AND NOT (SELECT blocked FROM jobs_job WHERE id = job_id) OFFSET 0
+            {OPEN_DEPENDENCIES}
+                AND (step_id IS NOT NULL OR NOT (SELECT blocked FROM jobs_job WHERE id = job_id))
+            OFFSET 0
         )
     )
 """

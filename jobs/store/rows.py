@@ -78,8 +78,8 @@ class Outcome(OutcomeColumns, total=False):
     id: Required[str]
     claim: Required[int]
     state: Required[str]  # The job's next state, unless it was cancelled meanwhile.
-    # An `Ending`, or "snoozed", "suspended" or "not_started", which do not count as an attempt. A
-    # job that completed has none.
+    # An `Ending`, or "snoozed", "suspended", "handed_back" or "not_started", which do not count as
+    # an attempt. A job that completed has none.
     ending: str
     result: str
     delay: float  # Seconds until the next try. Without it, the job keeps its place in the queue.

@@ -38,7 +38,7 @@ class StepKind(TextChoices):
     SLEEP = "sleep", _("sleep")
     JOBS = "jobs", _("wait for jobs")
     EVENT = "event", _("wait for an event")
-    SENT = "sent", _("event")
+    SENT = "sent", _("event")  # Or the timeout that has taken the event's place.
 
 
 def state_after_cancel(state: str) -> str:

@@ -107,7 +107,7 @@ READ = f"""
         date_part('epoch', next_at), date_part('epoch', statement_timestamp()),
         run_requested, paused_at IS NOT NULL,
         -- A job of an earlier call cannot stand for a tick, but the tick waits while it runs.
-        -- One that is part of the way through its steps holds the schedule up all the same.
+        -- One that sleeps or waits in a step holds the schedule up all the same.
         CASE WHEN job.id IS NOT NULL
             AND (job.state = 'running' OR job.is_suspended OR NOT job_is_outdated)
             THEN json_build_array(job.id, job.state, job.queue, job.is_suspended)

@@ -14,7 +14,7 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from jobs.exceptions import Cancelled
-from jobs.store import bookmarks, events, notify
+from jobs.store import bookmarks, events, notify, reminders
 from jobs.store.connection import BATCH, Connection
 from jobs.store.payload import dumps
 from jobs.store.states import StepKind
@@ -158,13 +158,17 @@ def add_dependencies(db: Connection, dependencies: Mapping[tuple[str, str], bool
     )
 
 
-def release_dependents(db: Connection, finished_ids: list[str]) -> Iterator[int]:
+def release_dependents(
+    db: Connection, finished_ids: list[str], *, in_transaction: bool = False
+) -> Iterator[int]:
     """Release or cancel the jobs that waited for these.
 
     It does one batch for each item that is taken from it, and yields how many jobs that changed.
-    `run_all_batches` does all of the work at once.
+    `run_all_batches` does all of the work at once. In a transaction it leaves reminders, because
+    whoever finishes another of their upstream jobs meanwhile does not see its marks.
     """
-    yield from _apply(db, _find_decided(db, "upstream_id", finished_ids))
+    decided = _find_decided(db, "upstream_id", finished_ids)
+    yield from _apply(db, decided, leaves_reminders=in_transaction)
 
 
 def release_if_ready(db: Connection, blocked_ids: list[str]) -> Iterator[int]:
@@ -190,12 +194,16 @@ def _find_decided(db: Connection, side: str, job_ids: list[str]) -> list[int]:
     return db.query(FIND_DECIDED.format(side=side), {"ids": job_ids})[0][0] if job_ids else []
 
 
-def _apply(db: Connection, dependencies: list[int]) -> Iterator[int]:
+def _apply(
+    db: Connection, dependencies: list[int], *, leaves_reminders: bool = False
+) -> Iterator[int]:
     while dependencies:
         [(marked, cancelled)] = db.query(APPLY_DECIDED, {"dependencies": dependencies[:BATCH]})
         del dependencies[:BATCH]
         # A job that was just cancelled decides the dependencies on it in turn.
         dependencies += _find_decided(db, "upstream_id", cancelled)
+        if leaves_reminders and marked:
+            reminders.add(db, set(marked))
         yield len(cancelled) + _release(db, marked)
 
 

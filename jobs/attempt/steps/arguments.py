@@ -5,13 +5,11 @@ from collections.abc import Iterable
 from datetime import datetime, timedelta
 from typing import Any, TypeAlias
 
-from django.utils import timezone
-
 from jobs.conf.values import period, short_text
 from jobs.definition.flavours import is_result
 from jobs.definition.tasks_api import TaskResult
 from jobs.enqueuing.prepared import Prepared
-from jobs.enqueuing.rows import EARLIEST_TIME, LATEST_TIME
+from jobs.enqueuing.rows import to_timestamp
 from jobs.exceptions import InvalidStep, UnstorableValue
 from jobs.store.payload import encode_result
 from jobs.store.states import StepKind
@@ -51,16 +49,15 @@ def encode_value(name: str, value: object) -> str:
     except UnstorableValue as error:
         raise InvalidStep(
             f"The step {name!r} cannot be recorded. {error} Return a small JSON value, such as the "
-            "id of a row or the name of a file."
+            "id of a row or of a job, or the name of a file."
         ) from None
 
 
 def new_sleep(name: str, until: object) -> NewStep:
-    if not isinstance(until, datetime):
-        return NewStep(StepKind.SLEEP, name, due_in=_seconds(f"The sleep {name!r}", until))
-    aware = until if timezone.is_aware(until) else timezone.make_aware(until)
-    due_at = min(max(aware.timestamp(), EARLIEST_TIME), LATEST_TIME)
-    return NewStep(StepKind.SLEEP, name, due_at=due_at)
+    if isinstance(until, datetime):
+        return NewStep(StepKind.SLEEP, name, due_at=to_timestamp(until))
+    what = f"The sleep {name!r} was given no datetime, so its length"
+    return NewStep(StepKind.SLEEP, name, due_in=_seconds(what, until))
 
 
 def new_wait_for_event(name: str, timeout: object) -> NewStep:
@@ -74,7 +71,8 @@ def list_jobs(name: str, given: object) -> list[PreparedOrResult]:
         if jobs is None or not (isinstance(job, Prepared) or is_result(job)):
             raise InvalidStep(
                 f"The wait {name!r} takes a list of prepared jobs and results, not a "
-                f"{type(job).__name__}. Write wait_for_jobs({name!r}, [prepare(task, ...)])."
+                f"{type(job).__name__}. Write wait_for_jobs({name!r}, [prepare(task, ...)]). "
+                "For a job that exists, put task.get_result(id) in the list."
             )
     return jobs or []
 

@@ -26,15 +26,18 @@ class Suspend(Exit):
 
 
 class HandBack(Exit):
-    """The attempt has to stop, and does so between two steps, where nothing has to be repeated."""
+    """The attempt has to stop, and does so between two steps, where nothing has to be repeated.
 
-    def __init__(self, reason: StopReason) -> None:
+    The reason is None if the worker has not asked for it, but the attempt has lost its connection.
+    """
+
+    def __init__(self, reason: StopReason | None) -> None:
         self.reason = reason
 
     def outcome(self, job: JobRow, policy: AttemptPolicy) -> Outcome:
-        if self.reason in ("shutdown", "lost"):
-            return outcomes.handed_back(job)
-        return outcomes.stopped(job, self.reason, policy, self)
+        if self.reason in ("cancel", "timeout"):
+            return outcomes.stopped(job, self.reason, policy, self)
+        return outcomes.handed_back(job)
 
 
 class Refuse(Exit):

@@ -52,13 +52,13 @@ class Guard:
         with self._exits_kept(), self._opened(Call(StepKind.STEP, WHOLE_TASK)):
             yield
 
-    def has_caused(self, error: BaseException) -> bool:
-        """Return whether the error that has come out of the task gives way to the exit.
+    def overrules(self, error: BaseException) -> bool:
+        """Return whether the exit decides the attempt's outcome, and not the error that came out.
 
-        An error that a `finally` block raises does not, unless the job fails in any case.
+        An error that a `finally` block raises on the way out does count, except after a refusal.
         """
         if isinstance(error, BaseExceptionGroup):  # As from a TaskGroup.
-            return any(map(self.has_caused, error.exceptions))
+            return any(map(self.overrules, error.exceptions))
         return isinstance(error, Exit) or isinstance(self.exit, Refuse)
 
     def raise_exit(self) -> None:
@@ -109,11 +109,15 @@ class Guard:
                 "after that step has returned. For work in parallel, use wait_for_jobs."
             )
         if self.failed and self.failed != call:
+            remedy = (
+                "Give that wait always=True, and look at the results."
+                if self.failed.kind == StepKind.JOBS
+                else "Catch it inside the step's function, and return a value."
+            )
             raise InvalidStep(
                 f"{name!r} was called after the step {self.failed.name!r} had raised "
                 f"{type(self._error).__name__}. An error is not recorded, so a later attempt could "
-                "take another path. Catch it inside the step's function and return a value, or "
-                "give wait_for_jobs always=True."
+                f"take another path. {remedy}"
             ) from self._error
         if call.identity in self._done:
             raise InvalidStep(

@@ -1,30 +1,23 @@
 """A job's recorded steps as one attempt knows them, and the adding of new ones."""
 
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
-from typing import Protocol, TypeVar
-
-from django.core.exceptions import SynchronousOnlyOperation
-from django.db import InterfaceError, OperationalError, connections
-from psycopg.errors import SerializationFailure
-from psycopg.pq import TransactionStatus
+from collections.abc import Callable, Mapping
+from typing import Protocol
 
 from jobs.attempt.outcomes import StopReason
 from jobs.attempt.steps.exits import HandBack
+from jobs.attempt.steps.writer import Writer
 from jobs.exceptions import InvalidStep
-from jobs.store import step_transactions, steps
+from jobs.store import steps
 from jobs.store.connection import CallerConnection
 from jobs.store.events import EventEnding
+from jobs.store.payload import decode
 from jobs.store.rows import JobRow
 from jobs.store.states import StepKind
 from jobs.store.steps import NewStep, Recorded, StepRow
 
-T = TypeVar("T")
-
 # Each attempt reads all of a job's steps, so there have to be limits.
 MOST_STEPS = 10_000
 MOST_BYTES = 32 * 2**20
-MOST_CONFLICTS = 4
 
 
 class Attempt(Protocol):
@@ -40,8 +33,8 @@ class Attempt(Protocol):
     def outer_blocks(self) -> Mapping[str, int]:
         """For each database, how many atomic blocks belong to a test and not to the task."""
 
-    def restart_counts(self) -> None:
-        """Take note that the job's failures and crashes no longer count."""
+    def on_recorded(self) -> None:
+        """A record has committed, so the job's earlier failures and crashes no longer count."""
 
     def report_progress(self, progress: str) -> None: ...
 
@@ -54,19 +47,13 @@ class Journal:
 
     def __init__(self, attempt: Attempt) -> None:
         self.job_id = attempt.job.id
-        self.own_error: BaseException | None = None  # As against an error of the task's code.
         self.committed_result: str | None = None  # That of a task with `atomic=True`.
         self._attempt, self._claim = attempt, (attempt.job.id, attempt.job.claim)
         self._rows: dict[tuple[str, str], StepRow] = {}
         self._is_up_to_date = False
         self._bytes = 0
-        self._has_recorded = self._is_cancelled = self._has_had_conflict = False
-        self._in_transaction = False
-        self._after_commit: Callable[[], None] | None = None  # It is set while a record is open.
-
-    @property
-    def must_hold_progress(self) -> bool:
-        return self._in_transaction and self._has_had_conflict
+        self._has_recorded = self._is_cancelled = False
+        self.writer = Writer(self._claim, attempt.outer_blocks)
 
     def at_hand(self, kind: StepKind, name: str) -> StepRow | None:
         return self._rows.get((kind, name))
@@ -84,7 +71,7 @@ class Journal:
 
     def check_new_step(self, name: str) -> None:
         """Raise unless the task may begin a step that has no record."""
-        self.check_no_transaction(repr(name))
+        self.writer.check_no_transaction(repr(name))
         self.hand_back_if_cancelled()
         if reason := self._attempt.stop_reason:
             raise HandBack(reason)
@@ -92,25 +79,6 @@ class Journal:
             raise InvalidStep(
                 f"{name!r} is one more than the {MOST_STEPS:,} steps that a job may have. Do more "
                 "in each step, or enqueue a new job for the rest of the work."
-            )
-
-    def check_no_transaction(self, what: str) -> None:
-        """A record would roll back with that transaction, and a wait would roll it back."""
-        with self.own_errors():
-            own = CallerConnection().wrapper
-            own.ensure_connection()
-        outer = self._attempt.outer_blocks
-        # Only the driver knows of a transaction that the task has begun with its own BEGIN.
-        is_idle = own.connection.info.transaction_status == TransactionStatus.IDLE
-        is_open = not outer.get(own.alias) and not (is_idle and own.get_autocommit())
-        if is_open or any(
-            len(each.atomic_blocks) > outer.get(each.alias, 0)
-            for each in connections.all(initialized_only=True)
-        ):
-            raise InvalidStep(
-                f"{what} was called inside an open transaction, of the task or of a middleware. "
-                "Call it outside of the atomic block. For writes that belong together, write "
-                "step(name, function, atomic=True)."
             )
 
     def check_room(self, name: str, size: int) -> None:
@@ -126,50 +94,32 @@ class Journal:
             raise HandBack("cancel")
 
     def record(self, step: NewStep) -> StepRow:
-        self.check_room(step.name, _size(step.value))
+        self.check_room(step.name, _size(step.kind, step.value))
         return self._write(
             lambda db: steps.record(db, self._claim, step, is_first=not self._has_recorded)
         )
 
     def finish_wait(self, wait: StepRow, value: str) -> StepRow:
-        self.check_room(wait.name, _size(value) - _size(wait.value))
         is_first = not self._has_recorded
         return self._write(
             lambda db: steps.finish_wait(db, self._claim, wait, value, is_first=is_first)
         )
 
     def note_event(self, wait: StepRow, event: EventEnding) -> None:
-        self.check_room(wait.name, _size(event.payload))
+        self.check_room(wait.name, _size(wait.kind, event.payload))
         self._keep(wait._replace(event=event))
 
     def record_result(self, result: str) -> None:
-        """Call this inside `atomically`."""
-        with self.own_errors():
-            if not steps.record_result(CallerConnection(), self._claim, result):
-                raise HandBack("lost")
-        self._after_commit = lambda: setattr(self, "committed_result", result)
+        """Call this inside the writer's `atomically`."""
 
-    def atomically(self, work: Callable[[], T]) -> T:
-        """Call a function that ends with a record, in a transaction."""
-        return self._despite_conflicts(lambda: self._in_one_transaction(work))
+        def on_commit(_: object) -> None:
+            self.committed_result = result
 
-    @contextmanager
-    def own_errors(self) -> Iterator[None]:
-        """Surround the queue's own statements, about whose errors `retry_on` is not asked."""
-        try:
-            yield
-        except SynchronousOnlyOperation:
-            raise InvalidStep(
-                "An async def task cannot call step, sleep, wait_for_jobs or wait_for_event. "
-                "Await astep, asleep, await_for_jobs or await_for_event instead."
-            ) from None
-        except (OperationalError, InterfaceError) as error:
-            self.own_error = error
-            raise
+        self.writer.write(lambda db: steps.record_result(db, self._claim, result), on_commit)
 
     def _read(self) -> dict[tuple[str, str], StepRow]:
         if not self._is_up_to_date:
-            with self.own_errors():
+            with self.writer.own_errors():
                 rows = steps.read(CallerConnection(), self.job_id)
             self._rows = {(row.kind, row.name): row for row in rows}
             self._bytes = sum(map(_size_of_row, rows))
@@ -181,78 +131,23 @@ class Journal:
         self._bytes += _size_of_row(row) - (_size_of_row(before) if before else 0)
         self._rows[row.kind, row.name] = row
 
-    def _write(self, statement: Callable[[CallerConnection], Recorded | None]) -> StepRow:
-        def send() -> Recorded | None:
-            with self.own_errors():
-                return statement(CallerConnection())
-
+    def _write(self, record: Callable[[CallerConnection], Recorded | None]) -> StepRow:
         self._is_up_to_date = False
-        if not (recorded := send() if self._in_transaction else self._despite_conflicts(send)):
-            raise HandBack("lost")
-        self._is_cancelled = recorded.cancel_requested
+        row, self._is_cancelled = self.writer.write(record, self._on_commit)
+        return row
 
-        def after_commit() -> None:
-            self._keep(recorded.row)
-            self._is_up_to_date = True
-            if not self._has_recorded:
-                self._has_recorded = True
-                self._attempt.restart_counts()
-
-        if self._in_transaction:
-            self._after_commit = after_commit
-        else:
-            after_commit()
-        return recorded.row
-
-    def _in_one_transaction(self, work: Callable[[], T]) -> T:
-        db = CallerConnection()
-        self._in_transaction = True
-        try:
-            with ExitStack() as transaction:
-                with self.own_errors():
-                    transaction.enter_context(db.atomic())
-                    step_transactions.label(db, self._claim)
-                # This goes ahead of the task's own hooks, which may raise or crash.
-                db.on_commit(self._on_commit)
-                value = work()
-                self._commit(transaction)
-            self._on_commit()  # Inside a test's transaction, Django has not called it.
-        finally:
-            self._in_transaction, self._after_commit = False, None
-        return value
-
-    def _commit(self, transaction: ExitStack) -> None:
-        try:
-            transaction.close()
-        except (OperationalError, InterfaceError) as error:
-            if self._after_commit:  # Otherwise it has committed, and a task's hook has raised.
-                self.own_error = error
-            raise
-
-    def _on_commit(self) -> None:
-        after_commit, self._after_commit = self._after_commit, None
-        if after_commit:
-            after_commit()
-
-    def _despite_conflicts(self, write: Callable[[], T]) -> T:
-        """Under REPEATABLE READ, the fence fails if the job's row has changed since the snapshot.
-
-        The worker changes it whenever it writes the job's progress, so that is then held back.
-        """
-        for _ in range(MOST_CONFLICTS):
-            try:
-                return write()
-            except OperationalError as error:
-                is_conflict = isinstance(error.__cause__, SerializationFailure)
-                if not is_conflict or error is not self.own_error:
-                    raise
-                self._has_had_conflict = True
-        return write()
+    def _on_commit(self, recorded: Recorded) -> None:
+        self._keep(recorded.row)
+        self._is_up_to_date = self._has_recorded = True
+        self._attempt.on_recorded()
 
 
-def _size(text: str | None) -> int:
-    return len(text.encode()) if text else 0
+def _size(kind: str, value: str | None) -> int:
+    """Of a wait for jobs, only their results count."""
+    if value and kind == StepKind.JOBS:
+        return int(decode(value).get("size", 0))
+    return len(value.encode()) if value else 0
 
 
 def _size_of_row(row: StepRow) -> int:
-    return _size(row.value) + _size(row.event.payload if row.event else None)
+    return _size(row.kind, row.event.payload if row.event else row.value)

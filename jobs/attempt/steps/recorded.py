@@ -42,7 +42,7 @@ class RecordedSteps(Steps):
     def wait_for_event(self, name: str, timeout: object) -> Any:
         wait = self._find_or_record(arguments.new_wait_for_event(name, timeout))
         if (event := wait.event) is None:
-            with self.journal.own_errors():
+            with self.journal.writer.own_errors():
                 event = events.end_wait_if_over(CallerConnection(), self.journal.job_id, name)
             if event is None:
                 raise Suspend(StepKind.EVENT, name, wait.due_at)
@@ -66,7 +66,7 @@ class RecordedSteps(Steps):
             return result
 
         with self.guard.whole_task():
-            self.journal.check_no_transaction("A task with atomic=True")
+            self.journal.writer.check_no_transaction("A task with atomic=True")
             return decode(self._atomically(call_and_record))
 
     def complete_outcome(self, outcome: Outcome) -> Outcome:
@@ -101,4 +101,4 @@ class RecordedSteps(Steps):
         return text
 
     def _atomically(self, work: Callable[[], str]) -> str:
-        return self.journal.atomically(work)
+        return self.journal.writer.atomically(work)

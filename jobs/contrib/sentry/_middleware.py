@@ -52,7 +52,7 @@ class SentryMiddleware(Observer):
                     _capture(attempt.error, task, is_final=attempt.is_final, is_repeat=is_repeat)
                 # After a snooze or an interruption, the job's next run goes on with the check-in.
                 # A sleep or a wait ends it, since either may outlast the monitor's limit.
-                if check_in and attempt.ending not in ("snoozed", "interrupted"):
+                if check_in and attempt.ending not in ("snoozed", "handed_back", "interrupted"):
                     check_in.end(is_ok=attempt.ending in ("completed", "suspended"))
 
             try:

@@ -137,10 +137,10 @@ class StoppableExecution(Execution):
     def report_progress(self, progress: str) -> None:
         self._send(protocol.Progress(self.job.id, self.job.claim, progress))
 
-    def restart_counts(self) -> None:
+    def on_recorded(self) -> None:
         if self.job.failures or self.job.abandons:
-            super().restart_counts()
             self._send(protocol.CountsRestarted(self.job.id, self.job.claim))
+        super().on_recorded()
 
     def outcome_for_error(self, error: BaseException, task: Task[..., Any] | None) -> Outcome:
         stop = self._latest_stop

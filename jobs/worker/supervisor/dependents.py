@@ -13,7 +13,7 @@ class Dependents:
 
     It does one batch on each turn of the loop, so that a job with a million dependents holds up
     neither the claims nor the heartbeat. This only saves time: whatever is dropped here, by an
-    error or an exit, the leader's releaser finds within a few seconds.
+    error or an exit, the leader's releaser finds on its next round.
     """
 
     def __init__(self, db: Connection) -> None:

@@ -12,8 +12,8 @@ from jobs.testing import run_jobs
 from jobs.worker.leader.cleaner import Cleaner
 from tests.jobs import test_schedules, test_stored_schedules
 from tests.jobs.claims import run_pass
-from tests.jobs.steps.helpers import row, run, value
-from tests.jobs.steps.tasks import double, listen, play
+from tests.jobs.steps.helpers import fail_first, row, run, value
+from tests.jobs.steps.tasks import double, listen, play, play_once
 
 DAY, HOUR = timedelta(days=1), timedelta(hours=1)
 WAITS = {
@@ -53,6 +53,17 @@ def test_a_cancelled_job_keeps_its_children_for_a_retry(start):
     Job.objects.exclude(id=result.id).update(finished_at=F("finished_at") - 365 * DAY)
     run_pass(Cleaner)
     assert Job.objects.count() == 3
+
+
+def test_a_failed_job_that_stalls_a_wait_is_kept_for_its_retry(start, script):
+    flaky = script(fail_first())
+    chain = lambda: prepare(double, 1).after(prepare(play_once, flaky))  # noqa: E731
+    result = start(lambda job: job.wait_for_jobs("all", [chain()])[0].return_value)
+    run()
+    clean_a_year_later()
+    assert jobs.retry(Job.objects.get(state="failed").id)
+    run_jobs()
+    assert value(result) == 2
 
 
 def test_steps_whose_job_was_deleted_without_them_are_swept_up(db):

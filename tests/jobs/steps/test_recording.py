@@ -3,6 +3,7 @@
 from datetime import timedelta
 
 import pytest
+from django.contrib.auth.models import Group
 from django.db import OperationalError, transaction
 
 import jobs
@@ -245,3 +246,34 @@ def test_a_job_that_is_cancelled_stops_at_its_next_new_step(start):
     result = start(work, play)
     run_jobs()
     assert (row(result).state, written()) == ("cancelled", [])
+
+
+def test_an_error_of_the_database_in_a_test_does_not_undo_earlier_steps(start):
+    def work(job):
+        job.step("plain", lambda: write("plain"))
+        job.step("atomic", lambda: write("atomic"), atomic=True)
+        job.step("clash", lambda: Group.objects.create(name="plain 1"))
+
+    result = start(work)
+    run()
+    assert row(result).error_type == "django.db.utils.IntegrityError"
+    assert (written(), Step.objects.count()) == (["atomic 1", "plain 1"], 2)
+
+
+@pytest.mark.django_db(transaction=True)
+@pytest.mark.parametrize("is_written", [False, True])
+def test_a_step_whose_connection_broke_is_recorded_and_not_repeated(start, monkeypatch, is_written):
+    record, calls, runs = steps.record, [], []
+
+    def break_connection_once(db, *args, **kwargs):
+        monkeypatch.setattr(steps, "record", record)
+        if is_written:
+            record(db, *args, **kwargs)
+        db.query("SELECT pg_terminate_backend(pg_backend_pid())")
+
+    monkeypatch.setattr(steps, "record", break_connection_once)
+    result = start(lambda job: runs.append(1) or job.step("a", lambda: calls.append(1)), play_once)
+    run_jobs()
+    run_jobs()
+    assert (row(result).state, row(result).attempt) == ("completed", 1)
+    assert (len(calls), len(runs)) == (1, 2)

@@ -51,6 +51,16 @@ def test_a_sleep_whose_time_has_passed_keeps_the_slot(start, until):
     assert (row(result).state, runs) == ("completed", [1])
 
 
+def test_without_use_tz_a_time_is_read_in_the_default_zone(start, settings):
+    settings.USE_TZ = False
+    with timezone.override("Asia/Tokyo"):
+        later = timezone.now() + timedelta(hours=1)
+        sleeper = start(lambda job: job.sleep("nap", later))
+        deferred = nap.using(run_after=later).enqueue(0)
+        run_jobs()
+    assert row(sleeper).run_at == row(deferred).run_at == later
+
+
 def test_only_a_retry_of_that_one_job_ends_its_sleep(start):
     result = start(lambda job: [job.sleep("first", DAY), job.sleep("second", DAY)])
     run_jobs()

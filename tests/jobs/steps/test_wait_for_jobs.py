@@ -6,8 +6,11 @@ from django.utils import timezone
 
 import jobs
 from jobs import PermanentError, prepare, send_event
+from jobs.attempt import outcomes
 from jobs.attempt.steps import journal
 from jobs.models import Job
+from jobs.store import claiming, finishing
+from jobs.store.connection import CallerConnection
 from jobs.testing import enqueued, run_jobs
 from tests.jobs.steps.helpers import fail_first, row, run, value
 from tests.jobs.steps.tasks import double, family, listen, play, play_once, unique_double
@@ -204,3 +207,46 @@ def test_the_results_count_toward_the_limit_for_all_values(start, script, monkey
     run()
     assert value(fits) == 3
     assert "Keep large data" in row(too_large).error_message
+
+
+@pytest.mark.parametrize("is_listed", [False, True])
+def test_a_prepared_job_is_enqueued_once_however_it_is_named(start, is_listed):
+    def work(job):
+        shared = prepare(double, 0)
+        first = [prepare(double, 1).after(shared), *[shared] * is_listed]
+        job.wait_for_jobs("first", iter(first))
+        job.wait_for_jobs("second", [prepare(double, 2).after(shared)])
+
+    start(work)
+    run_jobs()
+    assert states(double) == ["completed"] * 3
+
+
+def test_a_child_that_was_still_stopping_at_the_retry_is_brought_back(start):
+    result = start(lambda job: values(job.wait_for_jobs("all", [prepare(listen)], always=True)))
+    run_jobs()
+    [child] = enqueued(listen)
+    send_event(child, "news", "heard")
+    running = claiming.claim_one(CallerConnection(), child.id, "worker")
+    assert jobs.cancel(result)
+    assert jobs.retry(result)
+    finishing.finish(CallerConnection(), [outcomes.handed_back(running)])
+    assert row(child).state == "cancelled"
+    run_jobs()
+    assert value(result) == ["heard"]
+
+
+def test_a_cancel_spares_what_a_unique_job_waits_for(start):
+    unique = lambda: prepare(unique_double, 1).after(prepare(listen))  # noqa: E731
+    result = start(lambda job: job.wait_for_jobs("all", [unique()]))
+    run_jobs()
+    jobs.cancel(result)
+    assert states(listen) == states(unique_double) == ["waiting"]
+
+
+def test_results_count_by_their_own_size(start, script, monkeypatch):
+    monkeypatch.setattr(journal, "MOST_BYTES", 250)
+    quotes = script(lambda job: '"' * 50)
+    result = start(lambda job: len(job.wait_for_jobs("all", [prepare(play, quotes) for _ in "ab"])))
+    run_jobs()
+    assert value(result) == 2

@@ -14,6 +14,7 @@ from jobs.conf.options import Options
 from jobs.models import Bookmark, Job, Reminder, Step
 from jobs.store import claiming, finishing, workflows
 from jobs.store.connection import BATCH, CallerConnection
+from jobs.testing import enqueued
 from jobs.worker.leader import releaser
 from jobs.worker.leader.releaser import Releaser
 from jobs.worker.leader.reminders import Reminders
@@ -140,6 +141,17 @@ def test_an_upstream_job_may_finish_before_its_dependent_job_is_committed():
         write(attempt(upstream).result())
     run_pass(Reminders)
     assert row(dependent.result()).state == "available"
+
+
+def test_one_child_may_finish_while_the_others_cancel_is_not_committed(start):
+    parent = start(lambda job: job.wait_for_jobs("all", [prepare(double, 1), prepare(double, 2)]))
+    write(attempt(parent).result())
+    run_pass(Reminders)
+    first, second = enqueued(double)
+    with open_transaction(lambda: jobs.cancel(first)):
+        write(attempt(second).result())
+    run_pass(Reminders)
+    assert row(parent).state == "available"
 
 
 def test_an_event_that_came_while_the_job_was_cancelled_wakes_it_after_a_retry():
