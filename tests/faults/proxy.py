@@ -12,6 +12,7 @@ class Link:
     def __init__(self, client, server):
         self.client, self.server = client, server
         self.swallowed = False
+        self.has_sent = None  # The proxy's latest `after`, once that was in a request.
 
     def cut(self):
         for end in (self.client, self.server):
@@ -28,11 +29,11 @@ class Proxy:
         self.address = {"HOST": "127.0.0.1", "PORT": self._listener.getsockname()[1]}
         self.accepted = 0
         self.bytes_a_second = None
-        self.sprung = threading.Event()  # what `hold` or `lose_reply` waits for has come
+        self.sprung = threading.Event()  # what `hold`, `lose_reply` or `strand` waits for has come
         self._links = set()
         self._flowing = threading.Event()
         self._flowing.set()
-        self._hold_at = self._lose_at = None
+        self._hold_at = self._lose_at = self._strand_at = self._after = None
         self._closed = False
 
     def __enter__(self):
@@ -62,18 +63,26 @@ class Proxy:
             link.swallowed = True
             link.client.setsockopt(socket.IPPROTO_IP, IP_MINTTL, 255)  # Packets arrive with 64.
 
-    def hold(self, at):
-        """From the first request that contains `at`, all traffic is delayed until `release`."""
-        self.sprung.clear()
-        self._hold_at = at
+    def hold(self, at, after=None):
+        """From the first request that contains `at`, all traffic is delayed until `release`.
 
-    def lose_reply(self, containing):
+        With `after`, here and below, only a connection that has sent that is watched.
+        """
+        self.sprung.clear()
+        self._after, self._hold_at = after, at
+
+    def lose_reply(self, containing, after=None):
         """The next such reply is not delivered, and its connection is closed."""
         self.sprung.clear()
-        self._lose_at = containing
+        self._after, self._lose_at = after, containing
+
+    def strand(self, at, after=None):
+        """The next such request is lost, and only its client learns that the connection is gone."""
+        self.sprung.clear()
+        self._after, self._strand_at = after, at
 
     def release(self):
-        self._hold_at = self._lose_at = None
+        self._hold_at = self._lose_at = self._strand_at = None
         self._flowing.set()
         for link in list(self._links):
             if link.swallowed:
@@ -101,7 +110,14 @@ class Proxy:
     def _pass_requests(self, link):
         with suppress(OSError):
             while data := link.client.recv(65_536):
-                if (marker := self._hold_at) and marker in data:
+                if (after := self._after) and after in data:
+                    link.has_sent = after
+                if self._springs(self._strand_at, link, data):
+                    self._strand_at, link.swallowed = None, True
+                    link.client.shutdown(socket.SHUT_RDWR)
+                    self.sprung.set()
+                    return
+                if self._springs(self._hold_at, link, data):
                     self._hold_at = None
                     self._flowing.clear()
                     self.sprung.set()
@@ -113,12 +129,15 @@ class Proxy:
     def _pass_replies(self, link):
         with suppress(OSError):
             while data := link.server.recv(65_536):
-                if (marker := self._lose_at) and marker in data:
+                if self._springs(self._lose_at, link, data):
                     self._lose_at = None
                     self.sprung.set()
                     break
                 self._deliver(link, link.client, data)
         link.cut()
+
+    def _springs(self, marker, link, data):
+        return marker and marker in data and self._after in (None, link.has_sent)
 
     def _deliver(self, link, to, data):
         self._flowing.wait()

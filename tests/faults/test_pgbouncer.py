@@ -1,10 +1,6 @@
 """A real PgBouncer in transaction mode unless a test asks for another."""
 
-import os
-import pwd
-import tempfile
 from datetime import timedelta
-from pathlib import Path
 
 import psycopg
 import pytest
@@ -17,32 +13,6 @@ from tests.faults import tasks as faulty
 from tests.faults.apps import installed
 from tests.faults.looking import endings, listeners
 from tests.project import tasks
-from tests.support.ports import free_port
-from tests.support.process import Process
-from tests.support.programs import require
-
-
-@pytest.fixture
-def bouncer(cluster, tmp_path, request):
-    """Its address. Two server connections are shared by all, so none stays with one client."""
-    program, port = require("pgbouncer"), free_port()
-    mode, size = getattr(request, "param", ("transaction", 2))
-    nobody = {"user": pwd.getpwnam("nobody").pw_uid} if os.geteuid() == 0 else {}
-    with tempfile.NamedTemporaryFile("w", suffix=".ini", dir="/tmp") as config:
-        config.write(
-            f"[databases]\n* = host={cluster.host} port={cluster.port} user={cluster.user}\n"
-            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\n"
-            f"auth_type = any\npool_mode = {mode}\ndefault_pool_size = {size}\n"
-            "server_round_robin = 1\n"
-        )
-        config.flush()
-        Path(config.name).chmod(0o644)
-        process = Process([program, config.name], tmp_path / "pgbouncer.log", **nobody)
-        try:
-            process.wait_for("process up")
-            yield {"HOST": "127.0.0.1", "PORT": port}
-        finally:
-            process.kill()
 
 
 def test_every_feature_works_behind_pgbouncer_and_no_setting_leaks(bouncer, workers):
