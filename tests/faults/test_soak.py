@@ -1,6 +1,7 @@
 """The short soak. docs/guarantees.md has the command for the long one."""
 
 import json
+import re
 import sys
 
 import pytest
@@ -43,12 +44,28 @@ def test_nothing_is_lost_under_every_kind_of_fault(soak):
     assert figures["most starts of a key in a second"] == STARTS_A_SECOND
     assert figures["edits"] > figures["debounced jobs"] > 0
     assert figures["ticks"] > figures["daily schedules"] > 0
+    # Nor unless jobs waited in every way, and events came at each of the three moments.
+    assert figures["transfers"] > figures["transfers of tasks with atomic=True"] > 0
+    assert figures["sleeps"] and figures["children"] and figures["events refused"]
+    assert figures["waits for events"] > figures["waits that timed out"] > 0
+    assert len(figures["events accepted, by when they were sent"]) == 3
 
 
 @pytest.mark.timeout(450)
 def test_the_soak_fails_when_the_fence_is_taken_out(soak):
-    code, _, breaches = soak(
-        "--settings=tests.faults.settings.unfenced", "--only=delay", "--faults=1", "--jobs=500"
+    """The settings take the claim token out of outcomes, steps and tasks with atomic=True. They
+    also keep the constraint jobs_step_unique from raising, and the rescuer from ending lost
+    transactions, since either would still save a step.
+
+    With this seed, the step is delayed at its first statement. One that is delayed at its commit
+    has its job locked, so without the rescuer no second attempt begins.
+    """
+    settings = "--settings=tests.faults.settings.unfenced"
+    code, figures, breaches = soak(
+        settings, "--only", "delay", "delay_step", "--faults=2", "--jobs=500", "--seed=6"
     )
     assert code == 1
-    assert "reached a final state 2 times" in breaches or "did not return" in breaches
+    paid_twice = set(re.findall(r"of job (\S+) was made 2 times", breaches))
+    assert paid_twice and figures["transfers made twice"] and "has a balance of" in breaches
+    ended_twice = set(re.findall(r"Job (\S+) (?:reached a final state 2|has a result)", breaches))
+    assert ended_twice - paid_twice, "a late step writes to its finished job too"

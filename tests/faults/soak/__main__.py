@@ -35,7 +35,7 @@ def main():
         figures, breaches = Soak(cluster, folder, arguments).run()
     print(json.dumps(figures | {"breaches": len(breaches)}, indent=2))
     if breaches:
-        sys.exit("\n".join([*breaches[:50], f"The ledger and the workers' logs are in {folder}"]))
+        sys.exit("\n".join([*breaches[:200], f"The ledger and the workers' logs are in {folder}"]))
     shutil.rmtree(folder)
 
 

@@ -10,6 +10,7 @@ from jobs.models import Attempt, Job
 from jobs.store.hooks import HOOK_TASK
 from tests.faults.soak import ledger
 from tests.faults.soak.plan import MAX_AUTO_RETRIES, STALE
+from tests.faults.soak.step_checks import StepEvidence
 
 # The triggers only watch: a job's row shows its last state, and a worker's its last heartbeat.
 SCHEMA = """
@@ -63,12 +64,14 @@ class Evidence:
             cursor.execute("SELECT name FROM soak_schedule")
             self.daily_schedules = {name for (name,) in cursor}
         self.ticks = {id: job for id, job in self.jobs.items() if job.task.endswith(".report")}
+        self.steps = StepEvidence(self.jobs, notes)
 
     def breaches(self):
+        yield from self.steps.breaches()
         for id in self.rolled_back & (self.runs.keys() | self.jobs.keys()):
             yield f"Job {id} was rolled back, yet it exists or ran."
         enqueued = self.committed | set(self.edits.values())
-        known = enqueued | self.rolled_back | self.ticks.keys()
+        known = enqueued | self.rolled_back | self.ticks.keys() | self.steps.parents.keys()
         for id in (self.runs.keys() | self.jobs.keys()) - known:
             yield f"Job {id} was never enqueued."
         for id in enqueued - self.jobs.keys():
@@ -116,16 +119,19 @@ class Evidence:
             kept = self.kept[id].values()
             at_limit = sum(attempt.ending == "abandoned" for attempt in kept) > MAX_AUTO_RETRIES
             as_planned = job.task.endswith(".doomed") and id in self.runs
-            if not (job.state == "failed" and (at_limit or as_planned)):
+            with_child = id in self.steps.parents_of_failed_jobs()
+            if not (job.state == "failed" and (at_limit or as_planned or with_child)):
                 yield f"is {job.state} for no reason"
 
     def _check_runs(self, id, job):
-        ran = [run.attempt for run in self.runs.get(id, ())]
+        ran = [run.attempt for run in self.runs.get(id, ()) if not run.is_suspended]
         if len(set(ran)) < len(ran) or max(ran, default=0) > job.attempt:
             yield f"ran as attempts {ran}, but the queue counts {job.attempt}"
-        unfinished = range(1, job.attempt + (job.state != "completed"))
-        if sorted(self.kept.get(id, ())) != list(unfinished):
-            yield f"is {job.state} after {job.attempt} attempts, but {list(self.kept[id])} are kept"
+        kept = sorted(self.kept.get(id, ()))
+        # A task with atomic=True completes once it has committed, even if its attempt then fails.
+        keeps_last = job.state != "completed" or (job.task.endswith(".pay") and job.attempt in kept)
+        if kept != list(range(1, job.attempt + keeps_last)):
+            yield f"is {job.state} after {job.attempt} attempts, but {kept} are kept"
 
     def _check_hook(self, id, job):
         hooks, calls = self.hook_jobs.get(id, []), self.hook_calls.get(id, set())

@@ -11,10 +11,12 @@ from typing import NamedTuple
 import psutil
 
 from tests.faults.soak.plan import OPTIONS, STALE
+from tests.faults.soak.step_tasks import WRITE_TRANSFER
 from tests.support.waiting import wait_until
 
 # Long enough to go stale, and for the others to rescue and rerun the jobs.
 PAST_STALE = STALE + 3.5
+TRANSFER = WRITE_TRANSFER.encode()
 
 
 class Missed(Exception):
@@ -92,7 +94,8 @@ class Place:
             self.proxy.release()
 
     def lose_reply(self, seed):
-        self.proxy.lose_reply(random.Random(seed).choice([b'"running"', b'"completed"']))
+        replies = [(b'"running"', None), (b'"completed"', None), (b"COMMIT", TRANSFER)]
+        self.proxy.lose_reply(*random.Random(seed).choice(replies))
         self._wait_for_proxy()
         self.proxy.release()
 
@@ -102,10 +105,29 @@ class Place:
             self.proxy.hold(at=b'"state":"completed"')
             before = self._rescues()
             self._wait_for_proxy()
-            with suppress(AssertionError):  # Other faults may have left no one to rescue it.
-                wait_until(lambda: self._rescues() > before, 2 * PAST_STALE, interval=0.25)
-            time.sleep(PAST_STALE - STALE)
+            self._wait_for_reruns(before)
             self.proxy.release()
+
+    def delay_step(self, seed):
+        """Likewise for a transfer's first statement, or its commit.
+
+        The supervisor is frozen for a little longer, so that it cannot stop the step from going on.
+        """
+        supervisor = [psutil.Process(self.worker.pid)]
+        with self._absent():
+            self.proxy.hold(at=random.Random(seed).choice([TRANSFER, b"COMMIT"]), after=TRANSFER)
+            before = self._rescues()
+            self._wait_for_proxy()
+            _signal(supervisor, signal.SIGSTOP)
+            self._wait_for_reruns(before)
+            self.proxy.release()
+            time.sleep(1)
+            _signal(supervisor, signal.SIGCONT)
+
+    def _wait_for_reruns(self, rescues_before):
+        with suppress(AssertionError):  # Other faults may have left no one to rescue the jobs.
+            wait_until(lambda: self._rescues() > rescues_before, 2 * PAST_STALE, interval=0.25)
+        time.sleep(PAST_STALE - STALE)
 
     def _rescues(self):
         line = re.compile(rf"outcome=abandoned .* worker=\S*:{self.worker.pid}:")

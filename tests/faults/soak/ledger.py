@@ -17,6 +17,7 @@ class Run:
     facts: dict  # What the task told of its arguments and its times.
     began: float
     last_seen: float
+    is_suspended: bool = False  # It gave up its slot, so the next run may be the same attempt.
 
 
 def read_runs(notes):
@@ -27,6 +28,7 @@ def read_runs(notes):
             runs[note["run"]] = Run(*(note[field] for field in fields))
         elif run := runs.get(note["run"]):
             run.last_seen = note["at"]
+            run.is_suspended |= note["event"] == "suspended"
     return list(runs.values())
 
 

@@ -14,6 +14,7 @@ MAX_RUNNING = 2  # for each key of one shared limit
 STARTS_A_SECOND = 4  # for each key of the other
 STEADY_SCHEDULES = ["steady 1", "steady 2", "steady 3"]
 PERIOD = 1  # of those
+ACCOUNTS = 200  # between which the jobs with steps move money
 WORKERS = [
     ["--concurrency=2"],
     ["--concurrency=12", "--processes=1"],
@@ -28,6 +29,7 @@ FAULTS = [
     "swallow",
     "lose_reply",
     "delay",
+    "delay_step",
     "crash_database",
 ]
 

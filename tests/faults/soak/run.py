@@ -10,10 +10,11 @@ from django.db import connection
 
 from jobs.models import Job
 from tests.faults.proxy import Proxy
-from tests.faults.soak import checks, faults, ledger
+from tests.faults.soak import checks, faults, ledger, step_checks
 from tests.faults.soak.customer import Customer
 from tests.faults.soak.plan import WORKERS, plan
 from tests.faults.soak.producer import Producer
+from tests.faults.soak.sender import Sender
 from tests.support.process import is_alive
 from tests.support.waiting import wait_until
 from tests.support.workers import Workers
@@ -28,14 +29,17 @@ class Soak:
         self._dealt, self._missed, self._outages = Counter(), [], []
         self._progress, self._paced_at = 0.0, time.monotonic()
         halves = [arguments.jobs // 2, arguments.jobs - arguments.jobs // 2]
-        self._producers = [Producer(f"{arguments.seed}/{n}", halves[n]) for n in range(2)]
+        self._sender = Sender(folder / "ledger")
+        self._producers = [
+            Producer(f"{arguments.seed}/{n}", halves[n], self._sender) for n in range(2)
+        ]
         self._customer = Customer(f"{arguments.seed}/customer")
 
     def run(self):
         """Returns the figures and the breaches."""
         call_command("migrate", verbosity=0)
         with connection.cursor() as cursor:
-            cursor.execute(checks.SCHEMA)
+            cursor.execute(checks.SCHEMA + step_checks.SCHEMA)
         self._customer.begin_schedules()
         connection.close()
         with self._workers, ExitStack() as stack:
@@ -51,11 +55,12 @@ class Soak:
             for place in places:
                 place.wait_until_started()
             began = time.monotonic()
-            self._produce_under_faults(places)
-            finished = Job.objects.exclude(finished_at=None).values_list("id", flat=True)
-            under_faults = {str(id) for id in finished}
-            stalled = list(self._customer.end_schedules())
-            self._wait_for_the_rest()
+            with self._sender:
+                self._produce_under_faults(places)
+                finished = Job.objects.exclude(finished_at=None).values_list("id", flat=True)
+                under_faults = {str(id) for id in finished}
+                stalled = list(self._customer.end_schedules())
+                self._wait_for_the_rest()
             seconds = time.monotonic() - began
             for place in places:
                 place.wait_until_started()
@@ -156,7 +161,11 @@ class Soak:
             ).count(),
             "jobs of failure hooks": sum(map(len, evidence.hook_jobs.values())),
             "runs": sum(map(len, evidence.runs.values())),
-            "repeated runs": sum(len(runs) - 1 for runs in evidence.runs.values()),
+            "repeated runs": sum(len({r.attempt for r in rs}) - 1 for rs in evidence.runs.values()),
+            "runs that gave up their slot": sum(run.is_suspended for run in runs),
+            "lost transactions that were ended": sum(
+                worker.output.count("was ended, as its attempt") for worker in self._workers.started
+            ),
             "kept attempts": dict(Counter(attempt.ending for attempt in kept)),
             "overlaps": len(list(evidence.overlaps())),
             "most runs of a key at once": max(at_once.values(), default=0),
@@ -165,4 +174,5 @@ class Soak:
             "debounced jobs": len(set(evidence.edits.values())),
             "daily schedules": len(evidence.daily_schedules),
             "ticks": len(evidence.ticks),
+            **evidence.steps.figures(),
         }

@@ -10,6 +10,7 @@ from functools import partial
 from django.db import connection
 
 from jobs import Limit, PermanentError, current_job, task
+from jobs.attempt.steps.exits import Exit
 from tests.faults.soak.plan import MAX_RUNNING, STARTS_A_SECOND
 from tests.project.tasks import at_once, note
 
@@ -21,6 +22,9 @@ def recorded(**facts):
     note("start", run=run, supervisor=os.getppid(), at=time.monotonic(), facts=facts)
     try:
         yield run
+    except Exit:
+        note("suspended", run=run, at=time.monotonic())
+        raise
     finally:
         note("end", run=run, at=time.monotonic())
 
