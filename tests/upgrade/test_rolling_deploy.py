@@ -154,6 +154,34 @@ def has_passed_limit(deployment):
     return most_at_once(deployment) > MAX_RUNNING
 
 
+def test_todays_cleaner_removes_the_steps_and_events_that_the_releases_cleaner_left(old, new):
+    def owners(table):
+        return {id for (id,) in new.query(f"SELECT job_id::text FROM {table}")}
+
+    def states():
+        return [new.states().get(id) for id in (done, waiting, asleep)]
+
+    new.manage("migrate")
+    done, waiting, asleep = new.call("stepping.enqueue_three")
+    worker = new.worker()
+    new.wait_until(lambda: states() == ["completed", "waiting", "scheduled"])
+    assert worker.stop() == 0
+    new.manage("jobs", "cancel", waiting)
+    steps = new.query("SELECT * FROM jobs_step WHERE job_id = %s ORDER BY id", [asleep])
+
+    worker = start_worker(old)
+    old.wait_until(lambda: states() == [None, None, "scheduled"])
+    assert worker.stop() == 0
+    assert owners("jobs_step WHERE kind = 'step'") == {done, waiting, asleep}
+    assert owners("jobs_step WHERE kind = 'sent'") == {done, waiting, asleep}
+    assert owners("jobs_reminder") == {waiting}  # It is for the timeout.
+
+    start_worker(new)
+    new.wait_until(lambda: owners("jobs_step") == {asleep})
+    assert new.query("SELECT * FROM jobs_step ORDER BY id") == steps
+    assert not owners("jobs_reminder")
+
+
 def test_no_migration_holds_up_enqueues_at_a_million_jobs(old, new):
     large_queue.fill(old, 1_000_000)
     assert new.call("migrating.locks.faults") == []
