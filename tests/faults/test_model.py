@@ -24,14 +24,26 @@ from jobs.attempt import outcomes
 from jobs.conf.options import Options
 from jobs.definition.options import TaskOptions
 from jobs.definition.tasks_api import TaskResultDoesNotExist
-from jobs.models import Attempt, Dependency, Hold, Job, LimitKey, Start, StoredSchedule, Worker
-from jobs.store import claiming, finishing, workers, workflows
+from jobs.models import (
+    Attempt,
+    Dependency,
+    Hold,
+    Job,
+    LimitKey,
+    Start,
+    Step,
+    StoredSchedule,
+    Worker,
+)
+from jobs.store import claiming, finishing, steps, workers, workflows
 from jobs.store.connection import CallerConnection
 from jobs.store.limits import admission
 from jobs.store.payload import decode
+from jobs.store.states import StepKind
 from jobs.worker.leader.cleaner import Cleaner
 from jobs.worker.leader.pauses import Pauses
 from jobs.worker.leader.releaser import Releaser
+from jobs.worker.leader.reminders import Reminders
 from jobs.worker.leader.rescuer import Rescuer
 from jobs.worker.leader.scheduler import Scheduler
 from jobs.worker.leader.stored_schedules import StoredSchedules
@@ -55,6 +67,8 @@ ENDS = {
         job, jobs.Snooze(3600, whole_key=True), SLOW_RETRIES, OPTIONS
     ),
     "interrupted": lambda job: outcomes.interrupted(job, "A shutdown."),
+    "sleeps": lambda job: suspend_for_an_hour(job, StepKind.SLEEP),
+    "waits": lambda job: suspend_for_an_hour(job, StepKind.EVENT),
 }
 
 WORKER = st.sampled_from(["one", "two"])
@@ -70,6 +84,7 @@ SCHEDULE_EVENTS = [
     *("new call", "new period", "pause", "run now", "resume"),
 ]
 EDIT_EVENTS = ["an hour", "max_delay", "claim", "claim"]
+WAIT_EVENTS = ["waits", "waits", "sleeps", "event", "early event", "an hour", "cancel"]
 NUMBERS = st.builds(Numbers, st.sampled_from([1, 2, 3, None]), st.sampled_from([None, None, 1, 4]))
 PICK = st.integers(0, 99)
 NEW_JOB = st.fixed_dictionaries(
@@ -87,6 +102,17 @@ NEW_JOB = st.fixed_dictionaries(
 
 def pick(items, number):
     return list(items)[-1 - number % len(items)]
+
+
+def suspend_for_an_hour(job, kind):
+    """Record the job's next sleep or wait for an event, unless its claim is over.
+
+    It does not look whether the event has come, as if the sender had committed just after that.
+    """
+    name = str(Step.objects.filter(job=job.id, kind=kind).count() + 1)
+    wait = steps.NewStep(kind, name, due_in=3600)
+    recorded = steps.record(CallerConnection(), (job.id, job.claim), wait, is_first=True)
+    return outcomes.suspended(job, kind, name, recorded and recorded.row.due_at)
 
 
 class Queue(RuleBasedStateMachine):
@@ -271,6 +297,7 @@ class Queue(RuleBasedStateMachine):
         if worker_lives:
             admission.rebalance(self.db, {job.limit_key for job, _ in ended} - {None})
             sum(workflows.release_dependents(self.db, with_dependents))
+            self.run_pass(Reminders)
             self.model.settle()
         else:
             self.release()
@@ -283,9 +310,12 @@ class Queue(RuleBasedStateMachine):
     @precondition(lambda self: self.spent)
     @rule(how=END)
     def finish_with_claims_that_are_over(self, how):
+        recorded = Step.objects.count()
         for job in self.spent[-4:]:
             assert finishing.finish(self.db, [ENDS[how](job)]) == []
             assert not finishing.write_progress(self.db, [(job.id, job.claim, "{}")])
+            assert not steps.record_result(self.db, (job.id, job.claim), "null")
+        assert Step.objects.count() == recorded
 
     @precondition(lambda self: self.held)
     @rule(worker=WORKER)
@@ -315,6 +345,38 @@ class Queue(RuleBasedStateMachine):
             if not (job and job.blocked and job.upstream.keys() - self.model.jobs.keys()):
                 assert jobs.retry(id) == self.model.retry(id)
                 self.release()
+
+    @precondition(lambda self: self.results)
+    @rule(number=PICK, is_early=st.booleans())
+    def send_event(self, number, is_early):
+        self.send_event_to(pick(self.results, number), is_early)
+
+    def send_event_to(self, id, is_early):
+        """Send the event that the job has waited for last, or else the one after that."""
+        job = self.model.jobs.get(id)
+        event = max(job.events_awaited + is_early, 1) if job else 1
+        assert jobs.send_event(id, str(event)) == self.model.send_event(id, event)
+        self.model.settle()
+
+    @rule(kind=st.sampled_from(["plain", "charge"]), events=st.permutations(WAIT_EVENTS))
+    def follow_a_job_that_waits(self, kind, events):
+        """An event is only of interest when it meets a wait, its timeout or a cancel."""
+        self.enqueue_one(kind, priority=4)
+        id = pick(self.results, 0)
+        for event in events:
+            if event in ("sleeps", "waits"):
+                self.claim_jobs("one", 1)
+                if id in self.held:
+                    self.finish([(0, event)], worker_lives=True)
+            elif event == "an hour":
+                self.let_an_hour_pass(ends_max_delay=False, leader_ticks=False)
+            elif event == "cancel":
+                self.cancel(0)
+                self.send_event_to(id, is_early=False)
+                self.retry([0])
+            else:
+                self.send_event_to(id, is_early=event == "early event")
+            self.the_rows_match_the_model()
 
     @rule(queue=QUEUE, paused=st.sampled_from([False, False, True]))
     def pause_or_resume(self, queue, paused):
@@ -411,11 +473,15 @@ class Queue(RuleBasedStateMachine):
             WHERE due_by > statement_timestamp() AND {ends_max_delay};
             UPDATE jobs_start SET expires_at = statement_timestamp();
             UPDATE jobs_hold SET expires_at = statement_timestamp();
+            UPDATE jobs_step SET due_at = statement_timestamp() WHERE due_at IS NOT NULL;
+            UPDATE jobs_reminder SET due_at = statement_timestamp();
             UPDATE jobs_storedschedule SET next_at = next_at - interval '1 hour',
                 last_at = last_at - interval '1 hour', check_at = check_at - interval '1 hour'
         """)
         self.run_pass(Scheduler)
+        self.run_pass(Reminders)
         self.model.let_an_hour_pass(ends_max_delay)
+        self.model.settle()
         self.schedules.now += 1
         assert not Start.objects.exists() and not Hold.objects.exists()
         if leader_ticks:
@@ -427,7 +493,8 @@ class Queue(RuleBasedStateMachine):
         list(Cleaner(self.db, replace(OPTIONS, **{f"keep_{s}": 0.0 for s in states})).run())
         self.model.clean(states)
         self.release()
-        assert {str(edge.job_id) for edge in Dependency.objects.all()} <= self.model.jobs.keys()
+        left = [*Dependency.objects.all(), *Step.objects.all()]
+        assert {str(row.job_id) for row in left} <= self.model.jobs.keys()
 
     @invariant()
     def the_rows_match_the_model(self):

@@ -33,6 +33,9 @@ class Job:
     failures: int = 0
     abandons: int = 0
     endings: list[str] = field(default_factory=list)
+    is_asleep: bool = False
+    events_awaited: int = 0  # Events are numbered from 1, and a job waits for each in turn.
+    events_over: set[int] = field(default_factory=set)  # They have been sent, or have timed out.
 
     @property
     def arguments(self):
@@ -89,6 +92,7 @@ class Model:
         assert job in self.ready(), "only a job that is due and not paused starts"
         assert self._has_room(job), "no limit is passed"
         job.state, job.worker, job.holds_key = "running", worker, False
+        job.is_asleep = False
         job.attempt += 1
         if job.limit:
             self.limits[job.limit].count_start()
@@ -105,6 +109,14 @@ class Model:
             job.state, job.attempt = "scheduled", job.attempt - 1
             if job.limit and how == "holds its key":
                 self.limits[job.limit].held_by.add(id)
+        elif how in ("sleeps", "waits"):  # Its record is progress, so the counts start afresh.
+            job.attempt, job.failures, job.abandons = job.attempt - 1, 0, 0
+            job.state, job.is_asleep = (
+                "scheduled" if how == "sleeps" else "waiting",
+                how == "sleeps",
+            )
+            job.events_awaited += how == "waits"
+            job.blocked = how == "waits" and not job.cancelled
         elif how == "interrupted":
             job.state = "ready"
             job.endings.append(how)
@@ -141,6 +153,13 @@ class Model:
         job.cancelled, job.place = False, next(self._clock)
         return True
 
+    def send_event(self, id, number):
+        job = self.jobs.get(id)
+        if not job or job.state == "completed" or number in job.events_over:
+            return False
+        job.events_over.add(number)
+        return True
+
     def let_an_hour_pass(self, ends_max_delay):
         for key in self.limits.values():
             key.let_an_hour_pass()
@@ -148,6 +167,7 @@ class Model:
         for job in self.jobs.values():
             if job.state in ("scheduled", "retryable"):
                 job.state, job.place = "ready", place
+            job.events_over.update(range(1, job.events_awaited + 1))
             if ends_max_delay:
                 job.last_place = job.last_place or place
 
@@ -174,7 +194,10 @@ class Model:
         """Release or cancel what waits. One sweep will do, as jobs come after their upstream."""
         place = next(self._clock)
         for job in self.jobs.values():
-            if job.state == "waiting":
+            if job.state == "waiting" and job.events_awaited:
+                if job.events_awaited in job.events_over:
+                    job.state, job.blocked, job.place = "ready", False, place
+            elif job.state == "waiting":
                 waits = [(self._state(id), always) for id, always in job.upstream.items()]
                 if ("cancelled", False) in waits:
                     job.state, job.holds_key = "cancelled", False

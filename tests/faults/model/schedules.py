@@ -40,7 +40,9 @@ class Schedules:
                 continue
             if not job or job.state in FINISHED or schedule.has_new_call:
                 yield name, schedule
-            elif job.state == "retryable" or (job.state == "scheduled" and schedule.run_requested):
+            elif job.state == "retryable" or (
+                job.state == "scheduled" and schedule.run_requested and not job.is_asleep
+            ):
                 self._queue.make_due(schedule.job_id)
             schedule.last_at, schedule.run_requested, schedule.has_new_call = self.now, False, False
             if is_due:
