@@ -12,7 +12,7 @@ from benchmarks.scenarios.backlog import LARGE, TIMED
 from benchmarks.scenarios.footprint import idle_cpu
 from benchmarks.scenarios.latency import MEDIAN, WARM_UP, latency, paced_latency
 
-WORKER_CPU, SERVER_CPU = "% of a core for the idle worker", "% for its server processes"
+IDLE_CPU = "% of a core for the idle worker and its server processes"
 NONE, CROWD = "none waiting", f"{LARGE:,} waiting"
 FAMILY = 3  # It is a parent, the child that it waits for, which sleeps, and a listener.
 EVENTS = 500
@@ -54,7 +54,7 @@ def beside_waiting(lab: Lab, contender: Contender, crowd: int) -> Figures:
             # The copies only stand for real jobs if they can resume and complete.
             trial.run("wake_oldest_family")
             trial.finish(timed + FAMILY)
-    return {RATE: rate, WORKER_CPU: worker, SERVER_CPU: server}
+    return {RATE: rate, IDLE_CPU: worker + server}
 
 
 def _listeners(trial: Trial, count: int) -> None:
@@ -83,7 +83,7 @@ WAITING = Scenario(
     [Case(JOBS, NONE, beside_waiting, (0,)), Case(JOBS, CROWD, beside_waiting, (LARGE,))],
     [
         Target(f"the drain with {CROWD}, times that with none", _drain_ratio, at_least=0.8),
-        Target(WORKER_CPU, lambda r: r.median(JOBS, WORKER_CPU, CROWD), at_most=2),
+        Target(IDLE_CPU, lambda r: r.median(JOBS, IDLE_CPU, CROWD), at_most=2),
     ],
 )
 

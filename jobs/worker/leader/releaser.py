@@ -11,7 +11,7 @@ from jobs.store.connection import Connection
 from jobs.store.limits import admission, sweeps
 from jobs.worker.leader.base import Batches, MaintenancePass
 
-MOST_FRUITLESS_STRETCHES = 10  # In one run. Each is a batch of jobs, and takes a few milliseconds.
+MOST_FRUITLESS_STRETCHES = 5  # In one run. Each is a batch of jobs, and takes some milliseconds.
 
 
 class Releaser(MaintenancePass):
