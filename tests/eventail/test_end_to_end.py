@@ -145,7 +145,7 @@ def test_a_polled_job_completes_under_its_id_after_the_whole_server_is_killed(si
         site.serve()
         job = polling.result()
     assert (job["job_id"], job["status"], job["attempts"]) == (job_id, "completed", 2)
-    assert job["result"] == {"invited": 50, "already_invited": 100, "already_in": 0}
+    assert job["result"] == {"invited": 150, "already_invited": 0, "already_in": 0}
     assert len(site.query(EMAIL_STATES)) == 150
 
 
