@@ -14,6 +14,7 @@ from jobs.store.connection import CallerConnection
 from jobs.testing import enqueued, run_jobs
 from tests.jobs.steps.helpers import fail_first, row, run, value
 from tests.jobs.steps.tasks import double, family, listen, play, play_once, unique_double
+from tests.jobs.test_backend import PACKAGE
 
 DAY = 86_400
 
@@ -185,7 +186,7 @@ def test_a_child_cannot_wait_for_its_parent(start, script):
 
 def test_a_job_that_is_gone_or_of_another_backend_is_refused(start, settings):
     settings.TASKS = settings.TASKS | {
-        "other": {"BACKEND": "django_tasks.backends.dummy.DummyBackend"}
+        "other": {"BACKEND": f"{PACKAGE}.backends.dummy.DummyBackend"}
     }
     with transaction.atomic():
         gone = double.enqueue(1)
