@@ -5,7 +5,7 @@ Stored errors name these classes by their dotted path, so they must stay in this
 
 from datetime import timedelta
 
-from jobs.conf.values import period
+from jobs.conf.values import time_left
 
 
 class PermanentError(Exception):
@@ -33,11 +33,8 @@ class Snooze(Exception):
     def __init__(self, delay: timedelta | float, whole_key: bool = False) -> None:
         super().__init__(delay)
         self._whole_key = bool(whole_key)
-        if isinstance(delay, timedelta):
-            # A delay that was worked out as "until then" is negative if that time has just passed.
-            delay = max(delay, timedelta(0))
         try:
-            self._seconds = period(delay, allow_zero=True)
+            self._seconds = time_left(delay)
         except ValueError as error:
             raise ValueError(f"Snooze's delay {error}.") from None
 

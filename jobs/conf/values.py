@@ -42,6 +42,12 @@ def period(value: object, *, allow_zero: bool = False) -> float:
     return float(seconds)
 
 
+def time_left(value: object) -> float:
+    """Read a delay. One that was worked out as "until then" is negative if that time has passed."""
+    length = max(value, timedelta(0)) if isinstance(value, timedelta) else value
+    return period(length, allow_zero=True)
+
+
 def count(value: object, *, least: int = 1) -> int:
     if isinstance(value, bool) or not isinstance(value, int) or not least <= value <= LARGEST_COUNT:
         raise ValueError(f"must be a whole number from {least} to {LARGEST_COUNT}, not {value!r}")

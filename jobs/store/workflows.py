@@ -28,16 +28,20 @@ IS_MET = """(
     OR always AND coalesce(upstream_state, 'failed') IN ('failed', 'cancelled')
 )"""
 
-# The dependencies of the given jobs that have become met or broken, and are not yet marked. `side`
-# is the column by which they belong to those jobs. `NOT (SELECT met)` hides the condition from the
-# planner, which could otherwise read the whole index of unmet dependencies.
+# The dependencies of `job` that have become met or broken, and are not yet marked. `side` is the
+# column by which they belong to it. `NOT (SELECT met)` hides the condition from the planner, which
+# could otherwise read the whole index of unmet dependencies.
+_DECIDED = f"""
+    SELECT dependency.id FROM (
+        SELECT id, always, (SELECT state FROM jobs_job WHERE id = upstream_id) AS upstream_state
+        FROM jobs_dependency WHERE {{side}} = job.id AND NOT (SELECT met) OFFSET 0
+    ) AS dependency
+    WHERE {IS_MET} OR {IS_BROKEN}
+"""
+
 FIND_DECIDED = f"""
     SELECT ARRAY(
-        SELECT dependency.id FROM unnest(%(ids)s::uuid[]) AS given (id), LATERAL (
-            SELECT id, always, (SELECT state FROM jobs_job WHERE id = upstream_id) AS upstream_state
-            FROM jobs_dependency WHERE {{side}} = given.id AND NOT (SELECT met) OFFSET 0
-        ) AS dependency
-        WHERE {IS_MET} OR {IS_BROKEN}
+        SELECT decided.id FROM unnest(%(ids)s::uuid[]) AS job (id), LATERAL ({_DECIDED}) AS decided
     )
 """
 
@@ -114,13 +118,8 @@ NEXT_STRETCH = f"""
     )
     SELECT
         ARRAY(
-            SELECT job.id::text FROM stretch AS job WHERE {WAIT_IS_OVER} OR EXISTS (
-                SELECT FROM (
-                    SELECT always, (SELECT state FROM jobs_job WHERE id = upstream_id)
-                    FROM jobs_dependency WHERE job_id = job.id AND NOT (SELECT met) OFFSET 0
-                ) AS dependency (always, upstream_state)
-                WHERE {IS_MET} OR {IS_BROKEN}
-            )
+            SELECT job.id::text FROM stretch AS job
+            WHERE {WAIT_IS_OVER} OR EXISTS ({_DECIDED.format(side="job_id")})
         ),
         (SELECT stretch.id::text FROM stretch ORDER BY stretch.id OFFSET {BATCH - 1})
 """

@@ -1,11 +1,13 @@
 """Checking what a task gives to its steps. Each complaint says what to write instead."""
 
+from __future__ import annotations
+
 import inspect
 from collections.abc import Iterable
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import Any, TypeAlias
 
-from jobs.conf.values import period, short_text
+from jobs.conf.values import short_text, time_left
 from jobs.definition.flavours import is_result
 from jobs.definition.tasks_api import TaskResult
 from jobs.enqueuing.prepared import Prepared
@@ -66,21 +68,31 @@ def new_wait_for_event(name: str, timeout: object) -> NewStep:
 
 
 def list_jobs(name: str, given: object) -> list[PreparedOrResult]:
-    jobs = list(given) if isinstance(given, Iterable) else None
-    for job in [given] if jobs is None else jobs:
-        if jobs is None or not (isinstance(job, Prepared) or is_result(job)):
-            raise InvalidStep(
-                f"The wait {name!r} takes a list of prepared jobs and results, not a "
-                f"{type(job).__name__}. Write wait_for_jobs({name!r}, [prepare(task, ...)]). "
-                "For a job that exists, put task.get_result(id) in the list."
-            )
-    return jobs or []
+    def refusal(wrong: object) -> InvalidStep:
+        return InvalidStep(
+            f"The wait {name!r} takes a list of prepared jobs and results, not a "
+            f"{type(wrong).__name__}. Write wait_for_jobs({name!r}, [prepare(task, ...)]). "
+            "For a job that exists, put task.get_result(id) in the list."
+        )
+
+    if not isinstance(given, Iterable):
+        raise refusal(given)
+    jobs = list(given)
+    for job in jobs:
+        if not (isinstance(job, Prepared) or is_result(job)):
+            raise refusal(job)
+    return jobs
+
+
+def result_of(job: PreparedOrResult) -> TaskResult[Any, Any]:
+    """A prepared job must have been enqueued or called."""
+    result = job._result if isinstance(job, Prepared) else job
+    assert result
+    return result
 
 
 def _seconds(what: str, given: object) -> float:
-    # A time that was worked out as "until then" is negative if that moment has just passed.
-    length = max(given, timedelta(0)) if isinstance(given, timedelta) else given
     try:
-        return period(length, allow_zero=True)
+        return time_left(given)
     except ValueError as error:
         raise InvalidStep(f"{what} {error}.") from None

@@ -44,7 +44,7 @@ def as_recorded(
 def bare_row(id: str, task: str) -> JobRow:
     """This stands in for a job that has been deleted, or that was never stored."""
     known = {"id": id, "task": task, "queue": "default", "priority": 0, "arguments": "[[],{}]"}
-    return JobRow._make((known | {"created_at": 0}).get(field) for field in JobRow._fields)
+    return JobRow._make(map(known.get, JobRow._fields))
 
 
 def with_ending(row: JobRow, job: EndedJob) -> JobRow:

@@ -115,8 +115,7 @@ def _mark_as_enqueued(jobs: Sequence[PreparedOrResult], found: list[TaskResult[A
 
 
 def _id_of(job: PreparedOrResult) -> str:
-    result = job._result if isinstance(job, Prepared) else job
-    if not (result and (id := results.parse_job_id(result.id))):
+    if not (id := results.parse_job_id(arguments.result_of(job).id)):
         raise InvalidStep("wait_for_jobs cannot wait for a job of another backend.")
     return id
 

@@ -10,7 +10,7 @@ from uuid import uuid4
 
 from jobs.attempt.errors import describe_error
 from jobs.attempt.steps import arguments, awaited_results
-from jobs.attempt.steps.arguments import PreparedOrResult
+from jobs.attempt.steps.arguments import result_of
 from jobs.attempt.steps.base import Steps
 from jobs.definition.flavours import flavour_of
 from jobs.definition.tasks_api import TaskResult
@@ -37,7 +37,7 @@ class DirectSteps(Steps):
         errors: list[Exception] = []
         for job in upstream_first([job for job in given if isinstance(job, Prepared)]):
             job._result = job._result or _call(job, errors)
-        found = [_result_of(job) for job in given]
+        found = [result_of(job) for job in given]
         if not always and (failed := [each for each in found if each.status == "FAILED"]):
             raise AwaitedJobFailed(
                 f"{len(failed):,} of the {len(found):,} jobs of {name!r} did not complete."
@@ -53,12 +53,6 @@ class DirectSteps(Steps):
             return work()
 
 
-def _result_of(job: PreparedOrResult) -> TaskResult[Any, Any]:
-    result = job._result if isinstance(job, Prepared) else job
-    assert result
-    return result
-
-
 def _call(job: Prepared[Any], errors: list[Exception]) -> TaskResult[Any, Any]:
     """Call the job's task once, unless an upstream job has failed. Add its error to the list."""
     task = job._task
@@ -70,7 +64,7 @@ def _call(job: Prepared[Any], errors: list[Exception]) -> TaskResult[Any, Any]:
         ending = EndedJob(row.task, state, 1, time.time(), value, None, None)
         return results.from_row(awaited_results.with_ending(row, ending), task, history)
 
-    if any(_result_of(other).status == "FAILED" for other, always in job._upstream if not always):
+    if any(result_of(other).status == "FAILED" for other, always in job._upstream if not always):
         return result("cancelled")
     running = result("running")
     context = [flavour_of(task).context_class(task_result=running)] * task.takes_context
