@@ -7,7 +7,9 @@ tests/eventail/test_library_internals.py fails if an upgrade changes them.
 
 import os
 import signal
-from typing import Any
+from collections.abc import Callable
+from types import FrameType
+from typing import Any, cast
 
 from django.conf import settings
 from django.utils.module_loading import import_string
@@ -33,14 +35,22 @@ class SiteLogger(Logger):  # type: ignore[misc]
         self.error_log.propagate = True
 
 
-def ignore_further_quit_signals(worker: object) -> None:
-    """Let a web process that has been told to quit finish its exit.
+def quit_only_once(worker: object) -> None:
+    """Make a web process run gunicorn's handler for a quick exit at most once.
 
-    Ctrl-C reaches it twice, from the terminal and from gunicorn's master. The second signal would
-    interrupt the exit with a traceback.
+    Ctrl-C reaches a web process twice: as SIGINT from the terminal, and as SIGQUIT from gunicorn's
+    master. A second run of the handler would interrupt the exit with a traceback, or wait for ever
+    for a lock that the first run holds. So the process obeys only the first SIGQUIT. SIGINT is
+    ignored from the start, because Python reports an error if we ignore a signal that has arrived.
     """
-    for number in (signal.SIGINT, signal.SIGQUIT):
-        signal.signal(number, signal.SIG_IGN)
+    quit_now = cast("Callable[[int, FrameType | None], None]", signal.getsignal(signal.SIGQUIT))
+
+    def on_first_quit(number: int, frame: FrameType | None) -> None:
+        signal.signal(signal.SIGQUIT, signal.SIG_IGN)
+        quit_now(number, frame)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGQUIT, on_first_quit)
 
 
 class WebServer(BaseApplication):  # type: ignore[misc]
@@ -60,7 +70,7 @@ class WebServer(BaseApplication):  # type: ignore[misc]
             "worker_tmp_dir": "/dev/shm" if os.access("/dev/shm", os.W_OK) else None,
             "when_ready": when_ready,
             "on_exit": on_exit,
-            "worker_int": ignore_further_quit_signals,
+            "post_worker_init": quit_only_once,
         }
         for name, value in options.items():
             self.cfg.set(name, value)

@@ -160,13 +160,36 @@ def test_ctrl_c_leaves_no_process_behind_not_even_the_embedded_server(tmp_path):
         assert server.wait() == 0
         assert not (site.data_dir / "postgres/data/postmaster.pid").exists()
         wait_until_gone(family)
-        assert "Traceback" not in server.output
+        assert not re.search("Traceback|SIGKILL", server.output)
+
+
+def serve_with_one_ready_web_process(site):
+    """Return the server and a web process that has answered a request, so it has booted."""
+    server = site.serve(WORKER_DISABLE_BUILT_IN="true")
+    web, other = server.wait_until(lambda: len(family := server.descendants()) == 2 and family)
+    other.suspend()
+    try:
+        assert get(site.port, "/healthz").status == 200
+    finally:
+        other.resume()
+    return server, web
+
+
+def test_a_web_process_that_gets_both_signals_of_a_ctrl_c_at_once_leaves_quietly(site):
+    """On a busy machine, the master's SIGQUIT arrives before the terminal's SIGINT is handled."""
+    server, web = serve_with_one_ready_web_process(site)
+    web.suspend()
+    wait_until(lambda: web.status() == psutil.STATUS_STOPPED)
+    web.send_signal(signal.SIGINT)
+    web.send_signal(signal.SIGQUIT)
+    web.resume()
+    wait_until_gone([web])
+    assert not re.search("Traceback|ERROR|CRITICAL", server.output)
 
 
 def test_a_web_process_that_is_told_again_to_quit_leaves_quietly(site):
-    """Ctrl-C reaches it twice: from the terminal, and from its master."""
-    server = site.serve(WORKER_DISABLE_BUILT_IN="true")
-    web = server.descendants()[0]
+    """The terminal's quit key reaches it twice: from the terminal, and from its master."""
+    server, web = serve_with_one_ready_web_process(site)
     with suppress(psutil.NoSuchProcess):
         wait_until(lambda: web.send_signal(signal.SIGQUIT), timeout=60)  # until it is gone
     assert not re.search("Traceback|ERROR|CRITICAL", server.output)
