@@ -7,7 +7,7 @@ import pytest
 from django.utils import timezone
 
 from jobs import Snooze, pause, resume
-from jobs.models import Dependency, Hold, Job, LimitKey, Start
+from jobs.models import Dependency, Hold, Job, LimitKey, Start, TaskPause
 from jobs.reports import backlogs, limits
 from jobs.worker.leader.pauses import Pauses
 from tests.jobs.admin import tasks
@@ -198,7 +198,8 @@ class TestWhatAJobWaitsFor:
         Dependency.objects.update(met=True)
         assert "upstream jobs have finished" in reason(job)
         Job.objects.update(blocked=False)
-        assert "until its task, paused by application code just now, is resumed" in reason(job)
+        TaskPause.objects.update(paused_at=ago(hours=12))
+        assert "until its task, paused by application code 12 h ago, is resumed" in reason(job)
         run_pass(Pauses)
         assert "until its task" in reason(job)
         resume(task=TASK)

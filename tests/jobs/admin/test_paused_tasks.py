@@ -1,4 +1,5 @@
 import json
+import re
 from io import StringIO
 
 import pytest
@@ -31,7 +32,8 @@ def test_a_task_is_paused_and_resumed_and_both_are_logged(operator):
     for page in (page_of(job), page_of(failed), OVERVIEW):
         assert f'aria-label="Pause task {TASK}"' in operator.get(page).text
     overview = operator.post(ACT, {"action": "pause", "task": TASK}, follow=True)
-    assert f"{TASK} by operator just now 1 Resume task" in words(overview, "paused-tasks")
+    row = rf"{TASK} by operator (just now|\d+ s ago) 1 Resume task"
+    assert re.search(row, words(overview, "paused-tasks"))
     assert f"{TASK} paused" in words(overview, "failures")
     for page in (page_of(job), page_of(failed), OVERVIEW):
         assert f'aria-label="Pause task {TASK}"' not in operator.get(page).text
@@ -92,11 +94,11 @@ def test_the_jobs_of_a_paused_task_are_no_backlog_and_raise_no_alarm(viewer, mar
 
 def test_other_jobs_behind_those_of_a_paused_task_still_raise_the_alarm():
     make_worker(queues=["elsewhere"])
-    make_jobs(3, at=ago(hours=2))
-    make_job(task=OTHER, at=ago(minutes=5))
+    make_jobs(3, at=ago(hours=20))
+    make_job(task=OTHER, at=ago(hours=12))
     pause(task=TASK)
     [problem] = Status().critical_problems
-    assert problem.text.endswith("1 job is due, and has waited 5 min.")
+    assert problem.text.endswith("1 job is due, and has waited 12 h.")
 
 
 def test_a_job_that_is_still_marked_after_a_resume_does_not_wait_for_its_limit():
@@ -135,7 +137,8 @@ def test_the_status_and_the_metrics_name_a_paused_task_that_has_no_jobs():
     make_worker()
     control.pause_task_as(TASK, "ann")
     assert Status().problems == []
-    assert f"{TASK} ann 0 s ago 0" in " ".join(jobs_command("status").split())
+    TaskPause.objects.update(paused_at=ago(hours=12))
+    assert f"{TASK} ann 12 h ago 0" in " ".join(jobs_command("status").split())
     [task] = json.loads(jobs_command("status", "--json"))["paused_tasks"]
     assert task.items() >= {"task": TASK, "paused_by": "ann", "waiting": 0}.items()
     [metric] = [each for each in QueueCollector().collect() if each.name == "jobs_task_paused"]
