@@ -1,5 +1,6 @@
 """Puts the pages for jobs on an admin site, and checks the permissions for each request."""
 
+from collections.abc import Callable
 from typing import Any
 
 from django.contrib import admin
@@ -18,14 +19,19 @@ from jobs.admin.actions.single import (
     act_on_stored_schedule,
     act_on_task,
 )
+from jobs.admin.enqueue.views import delete_schedule, enqueue_again, enqueue_task, list_admin_tasks
 from jobs.admin.job_detail import show_job
 from jobs.admin.job_list import list_jobs
 from jobs.admin.key_pages import list_backlogs, list_full_keys
-from jobs.admin.permissions import can_act, can_view
+from jobs.admin.permissions import can_act, can_enqueue, can_view
 from jobs.admin.schedule_list import list_stored_schedules
+from jobs.admin.task_pages import list_tasks, show_task
+from jobs.admin.workflow.page import show_workflow
 from jobs.conf.requirements import missing_postgresql
 from jobs.models import Job
 from jobs.views.endpoint import View, without_atomic_requests
+
+Permission = Callable[[HttpRequest], bool]
 
 
 class JobAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
@@ -53,14 +59,14 @@ class JobAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
         return False
 
     def get_urls(self) -> list[URLPattern]:
-        def page(handler: View) -> View:
-            return self._admin_view(handler, methods=["GET", "HEAD"])
+        def page(handler: View, permission: Permission = can_view) -> View:
+            return self._admin_view(handler, permission, methods=["GET", "HEAD"])
 
-        def action(handler: View) -> View:
-            return self._admin_view(handler, methods=["POST"])
+        def action(handler: View, permission: Permission = can_act) -> View:
+            return self._admin_view(handler, permission, methods=["POST"])
 
-        def form(handler: View) -> View:
-            return self._admin_view(handler, methods=["GET", "HEAD", "POST"])
+        def form(handler: View, permission: Permission = can_act) -> View:
+            return self._admin_view(handler, permission, methods=["GET", "HEAD", "POST"])
 
         return [
             path("", page(list_jobs), name="jobs_job_changelist"),
@@ -72,6 +78,17 @@ class JobAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
             path("backlogs/", page(list_backlogs), name="jobs_job_backlogs"),
             path("stored-schedules/", page(list_stored_schedules), name="jobs_job_stored_list"),
             path("stored-schedule/", action(act_on_stored_schedule), name="jobs_job_stored_act"),
+            path(
+                "stored-schedule/delete/",
+                form(delete_schedule, can_enqueue),
+                name="jobs_job_stored_delete",
+            ),
+            path("tasks/", page(list_tasks), name="jobs_job_task_list"),
+            path("tasks/<path:task>/", page(show_task), name="jobs_job_task_detail"),
+            path("enqueue/", page(list_admin_tasks, can_enqueue), name="jobs_job_enqueue_list"),
+            path("enqueue/<str:task>/", form(enqueue_task, can_enqueue), name="jobs_job_enqueue"),
+            path("<str:job_id>/again/", form(enqueue_again, can_enqueue), name="jobs_job_again"),
+            path("<str:job_id>/workflow/", page(show_workflow), name="jobs_job_workflow"),
             path("<str:job_id>/act/", action(act_on_job), name="jobs_job_act"),
             path("<str:job_id>/event/<int:wait_id>/", form(send_event), name="jobs_job_event"),
             # The admin's log links to an object by this route's name.
@@ -79,14 +96,12 @@ class JobAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
             path("<str:job_id>/", page(show_job)),
         ]
 
-    def _admin_view(self, handler: View, methods: list[str]) -> View:
+    def _admin_view(self, handler: View, permission: Permission, methods: list[str]) -> View:
         """Wraps `handler` in the checks of permission and method, and adds the site's context."""
         site = self.admin_site
 
         def checked(request: HttpRequest, **parameters: Any) -> HttpResponse:
-            if not self.has_view_permission(request):
-                raise PermissionDenied
-            if "POST" in (*methods, request.method) and not can_act(request):
+            if not (self.has_view_permission(request) and permission(request)):
                 raise PermissionDenied
             if request.method not in methods:
                 return HttpResponseNotAllowed(methods)
@@ -101,6 +116,7 @@ class JobAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
                 response.context_data = {
                     **site.each_context(request),
                     "can_act": can_act(request),
+                    "can_enqueue": can_enqueue(request),
                     **(response.context_data or {}),
                 }
             return response

@@ -4,22 +4,19 @@ from collections import defaultdict
 from typing import Any
 
 from django.http import HttpRequest
-from django.utils.http import urlencode
 
 from jobs.admin.charts import PERIOD_LABELS, draw_charts
+from jobs.admin.failure_groups import failures_by_state
 from jobs.admin.permissions import can_act
 from jobs.admin.presenters import JobPresenter, Viewer
-from jobs.admin.queries.selection import NOT_RECORDED
 from jobs.masking import Mask, NoMask
-from jobs.models import Attempt, Job
-from jobs.reports.failures import FailureGroup
+from jobs.models import Job
 from jobs.reports.schedules import ScheduleReport
 from jobs.reports.status import Status
 from jobs.store.states import State
 from jobs.worker.leader.passes import PASSES
 
 MAX_RUNNING_JOBS = 100  # For all workers together.
-MAX_TRACEBACK_LINES = 30
 PASS_DESCRIPTIONS = {each.name: each.description for each in PASSES}
 
 
@@ -41,7 +38,7 @@ def overview_context(request: HttpRequest) -> dict[str, Any]:
         "periods": PERIOD_LABELS,
         "period": period,
         "charts": draw_charts(period, status.now),
-        "failures": _failures_by_state(status, viewer),
+        "failures": failures_by_state(status.failures, status.task_pauses, viewer),
         "passes": [
             (row, PASS_DESCRIPTIONS.get(row.name, ""), mask.text(row.error))
             for row in status.passes
@@ -57,49 +54,6 @@ def _schedules_with_their_jobs(
     jobs = [schedule.latest_job for schedule in status.schedules if schedule.latest_job]
     presenters: dict[Job | None, JobPresenter] = {p.job: p for p in viewer.present_all(jobs)}
     return [(schedule, presenters.get(schedule.latest_job)) for schedule in status.schedules]
-
-
-def _failures_by_state(status: Status, viewer: Viewer) -> dict[str, list[dict[str, Any]]]:
-    """Each group of failures, with its sample job and that job's latest traceback."""
-    ids = [group.sample_id for group in status.failures]
-    attempts = Attempt.objects.filter(job__in=ids).order_by("job_id", "-number")
-    tracebacks = dict(attempts.distinct("job_id").values_list("job_id", "traceback"))
-    # The masks are made last, so that they know every step whose secret a traceback can repeat.
-    samples = viewer.present_by_id(ids)
-    by_state: dict[str, list[dict[str, Any]]] = {}
-    for group in status.failures:
-        sample = samples.get(group.sample_id)  # It may have been deleted since it was chosen.
-        traceback = _last_lines(sample.message(tracebacks.get(sample.job.id))) if sample else ""
-        is_paused = any(group.task in pause.paths for pause in status.task_pauses)
-        by_state.setdefault(group.state, []).append(
-            {
-                "group": group,
-                "sample": sample,
-                "traceback": traceback,
-                "query": _list_query(group),
-                "is_paused": is_paused,
-            }
-        )
-    return by_state
-
-
-def _last_lines(traceback: str) -> str:
-    lines = traceback.splitlines()
-    if len(lines) > MAX_TRACEBACK_LINES:
-        lines = ["…", *lines[-MAX_TRACEBACK_LINES:]]
-    return "\n".join(lines)
-
-
-def _list_query(group: FailureGroup) -> str:
-    """The query string that selects exactly this group's jobs, for the list or a bulk action."""
-    return urlencode(
-        {
-            "state": group.state,
-            "task": group.task,
-            "error": group.error_type or NOT_RECORDED,
-            "place": group.error_place or NOT_RECORDED,
-        }
-    )
 
 
 def _workers_with_their_jobs(status: Status, viewer: Viewer) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
 from django.utils.module_loading import import_string
 
-from jobs.conf.values import count, flag, flag_or_auto, period
+from jobs.conf.values import count, flag, flag_or_auto, log_level, patterns, period
 
 BACKEND = "jobs.backend.PostgresBackend"
 
@@ -47,6 +47,8 @@ class Options:
     keep_completed: float = _option(86_400.0, period, allow_zero=True)
     keep_cancelled: float = _option(86_400.0, period, allow_zero=True)
     keep_failed: float = _option(7 * 86_400.0, period, allow_zero=True)
+    keep_logs: int | None = _option(None, log_level)
+    admin_tasks: tuple[str, ...] = _option((), patterns)
 
 
 def read_options(given: object) -> tuple[Options, list[str]]:

@@ -6,6 +6,7 @@ values are sent to the database and between a worker's processes.
 """
 
 import inspect
+import logging
 import math
 import re
 from collections.abc import Callable
@@ -97,3 +98,20 @@ def flag(value: object) -> bool:
     if not isinstance(value, bool):
         raise ValueError(f"must be True or False, not {value!r}")
     return value
+
+
+def log_level(value: object) -> int:
+    """Read the name of a level in upper or lower case, or its number."""
+    level = value
+    if isinstance(value, str):
+        level = logging.getLevelNamesMapping().get(value.strip().upper())
+    if isinstance(level, bool) or not isinstance(level, int) or level < 0:
+        raise ValueError(f'must be a level of logging, such as "INFO", or None, not {value!r}')
+    return int(level)
+
+
+def patterns(value: object) -> tuple[str, ...]:
+    """Read `fnmatch` patterns. A lone string is refused, or each of its letters would be one."""
+    if isinstance(value, list | tuple | set) and all(isinstance(each, str) for each in value):
+        return tuple(each.strip() for each in value)
+    raise ValueError(f'must be a list of patterns, such as ["shop.tasks.*"], not {value!r}')

@@ -1,8 +1,10 @@
 """The queue's tables. `Job` is public and read-only; `jobs.store` does the writing."""
 
 from jobs.models.api import ApiKey, Submission
+from jobs.models.history import TaskCounts
 from jobs.models.job import Attempt, Dependency, Job
 from jobs.models.limits import Hold, LimitKey, Start
+from jobs.models.logs import AttemptLog
 from jobs.models.operation import (
     Bookmark,
     Minute,
@@ -15,10 +17,12 @@ from jobs.models.operation import (
     Worker,
 )
 from jobs.models.steps import Reminder, Step
+from jobs.models.used_forms import UsedForm
 
 __all__ = [
     "ApiKey",
     "Attempt",
+    "AttemptLog",
     "Bookmark",
     "Dependency",
     "Hold",
@@ -33,7 +37,9 @@ __all__ = [
     "Step",
     "StoredSchedule",
     "Submission",
+    "TaskCounts",
     "TaskPause",
     "Total",
+    "UsedForm",
     "Worker",
 ]

@@ -79,6 +79,7 @@ class Job(QueueModel):
         verbose_name_plural = _("jobs")
         default_permissions = ("view",)
         permissions = (
+            ("add_job", "Can enqueue jobs and store schedules by hand"),
             ("change_job", "Can retry and cancel jobs, and pause queues and schedules"),
             ("view_secrets", "Can see secrets in jobs"),
         )

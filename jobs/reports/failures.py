@@ -14,7 +14,8 @@ _LARGEST_GROUPS = """
     WITH groups AS (
         SELECT state, task, error_type, error_place, count(*) AS job_count,
             min(started_at) AS first_seen, max(coalesce(finished_at, attempted_at)) AS last_seen
-        FROM jobs_job WHERE state IN ('retryable', 'failed')
+        FROM jobs_job
+        WHERE state IN ('retryable', 'failed') AND (%(task)s::text IS NULL OR task = %(task)s)
         GROUP BY state, task, error_type, error_place
     ),
     -- Rank the groups of each state by size, and total them before the small ones are dropped.
@@ -71,6 +72,8 @@ class FailureGroup:
     sample_id: UUID
 
 
-def read_failure_groups(limit: int) -> list[FailureGroup]:
+def read_failure_groups(limit: int, task: str | None = None) -> list[FailureGroup]:
     """The `limit` largest groups of failed jobs, then the `limit` largest of retrying jobs."""
-    return [FailureGroup(*row) for row in fetch_all(_LARGEST_GROUPS, {"limit": limit})]
+    return [
+        FailureGroup(*row) for row in fetch_all(_LARGEST_GROUPS, {"limit": limit, "task": task})
+    ]

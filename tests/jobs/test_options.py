@@ -48,6 +48,10 @@ def test_periods_are_timedeltas_or_seconds(settings):
         ({"POLL_INTERVAL": float("nan")}, "POLL_INTERVAL must be more than zero"),
         ({"KEEP_FAILED": None}, "KEEP_FAILED must be a timedelta"),
         ({"KEEP_FAILED": timedelta.max}, "KEEP_FAILED must be shorter"),
+        ({"KEEP_LOGS": "loud"}, "KEEP_LOGS must be a level of logging"),
+        ({"KEEP_LOGS": True}, "KEEP_LOGS must be a level of logging"),
+        ({"ADMIN_TASKS": "shop.tasks.*"}, "ADMIN_TASKS must be a list of patterns"),
+        ({"ADMIN_TASKS": [print]}, "ADMIN_TASKS must be a list of patterns"),
         ({"HEARTBEAT_INTERVAL": 16}, "must be at least twice"),
     ],
 )

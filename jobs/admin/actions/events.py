@@ -4,7 +4,6 @@ The address names the wait by its row's id. So a form that was left open can nev
 event, and the event's name, which may repeat a secret, is in no link.
 """
 
-import json
 from typing import Any
 
 from django import forms
@@ -18,12 +17,11 @@ from django.views.decorators.debug import sensitive_post_parameters
 from jobs import control
 from jobs.admin.actions.audit_log import log_action
 from jobs.admin.job_detail import get_job_or_404
+from jobs.admin.json_input import parse_json
 from jobs.admin.presenters import Viewer
-from jobs.exceptions import UnstorableValue
 from jobs.models import Job, Step
 from jobs.reports.clock import database_now
 from jobs.reports.suspension import is_due, read_wait
-from jobs.store.payload import encode_result
 from jobs.store.states import StepKind
 
 
@@ -42,21 +40,7 @@ class EventForm(forms.Form):
     )
 
     def clean_payload(self) -> Any:
-        text = self.cleaned_data["payload"]
-        try:
-            payload = json.loads(text) if text.strip() else None
-            encode_result(payload, "payload")
-        except json.JSONDecodeError as error:
-            message = _("This is not valid JSON, at line %(line)d, column %(column)d: %(cause)s.")
-            cause = error.msg.removesuffix(" at").removesuffix(" starting")
-            place = {"line": error.lineno, "column": error.colno, "cause": cause}
-            raise forms.ValidationError(message % place) from None
-        except UnstorableValue as error:
-            raise forms.ValidationError(str(error)) from None
-        except (RecursionError, ValueError):
-            message = _("This is nested too deeply, or has a number with too many digits.")
-            raise forms.ValidationError(message) from None
-        return payload
+        return parse_json(self.cleaned_data["payload"], "payload")
 
 
 @sensitive_post_parameters("payload")

@@ -1,0 +1,6 @@
+from jobs.models.routing import QueueModel
+
+
+class AttemptLog(QueueModel):
+    class Meta(QueueModel.Meta):
+        abstract = True
