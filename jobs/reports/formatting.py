@@ -1,8 +1,13 @@
-"""Numbers and durations as people read them."""
+"""Numbers, durations and times as people read them."""
 
+from datetime import datetime
+
+from django.utils import timezone
 from django.utils.formats import number_format
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_noop
+
+from jobs.reports.clock import as_aware, seconds_between
 
 _SECONDS = gettext_noop("%(count)d s")
 _UNITS = (
@@ -39,3 +44,22 @@ def format_duration(seconds: float, *, all_units: bool = False) -> str:
         largest = next(index for index, count in enumerate(counts) if count)
         parts = parts[largest : largest + (2 if counts[largest] < 10 else 1)]
     return " ".join(_(unit) % {"count": count} for count, unit in parts if count)
+
+
+def format_relative_time(moment: datetime, now: datetime) -> str:
+    """Such as "5 min ago" or "in 2 h"."""
+    seconds = round(seconds_between(moment, now))
+    if abs(seconds) >= 100:  # From here on, whole minutes are precise enough.
+        seconds = round(seconds / 60) * 60
+    if not seconds:
+        return _("just now")
+    phrase = _("%(duration)s ago") if seconds > 0 else _("in %(duration)s")
+    return phrase % {"duration": format_duration(abs(seconds))}
+
+
+def exact_time(moment: datetime) -> str:
+    try:
+        local = timezone.localtime(as_aware(moment))
+    except OverflowError:  # In the local zone, the end of the year 9999 may be in the year 10000.
+        local = moment
+    return local.strftime("%Y-%m-%d %H:%M:%S %Z")

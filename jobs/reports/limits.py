@@ -1,5 +1,6 @@
 """Limit keys: their numbers, how much of those is used, and which keys have no room."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
@@ -12,12 +13,14 @@ from jobs.reports.sql import along_indexes, fetch_all
 from jobs.store.limits.holds import HELD_UNTIL
 from jobs.store.limits.next_jobs import WAITS_FOR_ROOM
 from jobs.store.limits.room import COUNT_RUNNING, count_starts, is_job_of_key_in, room_sql
+from jobs.store.payload import dumps
 from jobs.store.task_pauses import IS_NOT_PAUSED
 
 KEYS_CHECKED = 500  # From each of the places where a key without room may be found.
 KEYS_LISTED = 25  # Of those that are held, and again of those that are at their limit.
 WAITING_EXACT_UP_TO = 1000  # Jobs of one key.
 SAMPLE_PAGES = 1500  # About 12 MB.
+LIMIT_COLUMNS = ("limit_key", "max_running", "rate_count", "rate_seconds")  # Of a job.
 
 # The numbers in force for `key`. Until a worker has seen the key, they are those of `job`.
 _NUMBERS = """LATERAL (
@@ -39,10 +42,11 @@ _USAGE = f"""
     )
 """
 
-_USAGE_OF_A_JOB = f"""
-    SELECT {_USAGE}
-    FROM jobs_job AS job, LATERAL (SELECT job.limit_key AS name) AS key, {_NUMBERS}
-    WHERE job.id = %(id)s
+_USAGE_OF_JOBS = f"""
+    SELECT key.name, {_USAGE}
+    FROM json_to_recordset(%(jobs)s::json)
+            AS job (limit_key text, max_running int, rate_count int, rate_seconds int),
+        LATERAL (SELECT job.limit_key AS name) AS key, {_NUMBERS}
 """
 
 # Only a job knows its key's name. Those that will stay longest are tried first.
@@ -150,12 +154,18 @@ class FullKeys:
 
 
 def read_usage(job: Job) -> LimitUsage | None:
-    """Returns None if the job has no limit, or has just been deleted."""
-    if not job.limit_key:
-        return None
+    """Returns None if the job has no limit."""
+    return read_usages([job]).get(job.limit_key or "")
+
+
+def read_usages(jobs: Iterable[Job]) -> dict[str, LimitUsage]:
+    """By limit key. The jobs need not have been saved."""
+    if not (by_key := {job.limit_key: job for job in jobs if job.limit_key}):
+        return {}
+    given = [{name: getattr(job, name) for name in LIMIT_COLUMNS} for job in by_key.values()]
     with along_indexes():
-        rows = fetch_all(_USAGE_OF_A_JOB, {"id": job.id})
-    return LimitUsage.from_row(rows[0]) if rows else None
+        rows = fetch_all(_USAGE_OF_JOBS, {"jobs": dumps(given)})
+    return {key: LimitUsage.from_row(usage) for key, *usage in rows}
 
 
 def read_full_keys() -> FullKeys:

@@ -5,6 +5,7 @@ import `jobs.admin` until a tag needs it.
 """
 
 import re
+import secrets
 from datetime import datetime
 from html import escape
 
@@ -13,19 +14,19 @@ from django import template
 from django.db import DatabaseError
 from django.template.context import RequestContext
 from django.template.loader import render_to_string
-from django.utils import timezone
 from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString, mark_safe
 from django.utils.translation import gettext as _
 
 from jobs.conf.requirements import missing_postgresql
 from jobs.reports.clock import as_aware, seconds_between
-from jobs.reports.formatting import format_duration, format_number
+from jobs.reports.formatting import exact_time, format_duration, format_number, format_relative_time
 from jobs.reports.status import Status
 from jobs.store.states import State
 
 register = template.Library()
 register.filter("duration", format_duration)
+register.filter("exact_time", exact_time)
 register.filter("number", format_number)
 
 # Bars may precede a frame, inside an exception group.
@@ -66,6 +67,12 @@ def jobs_critical_problems(context: RequestContext) -> list[str]:
 
 
 @register.simple_tag
+def new_form_id() -> str:
+    """The id by which `jobs.admin.actions.once` knows a form that is sent a second time."""
+    return secrets.token_hex(16)
+
+
+@register.simple_tag
 def breadcrumbs_are_a_list() -> bool:
     """The admin's breadcrumbs are an <ol> from Django 6.1 on, and a <div> before that."""
     return django.VERSION >= (6, 1)
@@ -76,25 +83,8 @@ def relative_time(moment: datetime | None, now: datetime) -> str:
     """Such as "5 min ago" or "in 2 h", with the exact time as its tooltip."""
     if moment is None:
         return ""
-    seconds = round(seconds_between(moment, now))
-    if abs(seconds) >= 100:  # From here on, whole minutes are precise enough.
-        seconds = round(seconds / 60) * 60
-    if seconds:
-        phrase = _("%(duration)s ago") if seconds > 0 else _("in %(duration)s")
-        text = phrase % {"duration": format_duration(abs(seconds))}
-    else:
-        text = _("just now")
-    iso = as_aware(moment).isoformat()
+    iso, text = as_aware(moment).isoformat(), format_relative_time(moment, now)
     return format_html('<time datetime="{}" title="{}">{}</time>', iso, exact_time(moment), text)
-
-
-@register.filter
-def exact_time(moment: datetime) -> str:
-    try:
-        local = timezone.localtime(as_aware(moment))
-    except OverflowError:  # In the local zone, the end of the year 9999 may be in the year 10000.
-        local = moment
-    return local.strftime("%Y-%m-%d %H:%M:%S %Z")
 
 
 @register.filter
