@@ -1,17 +1,23 @@
 """The pages that create API keys, limit them to some tasks, and revoke them."""
 
+from functools import partial
 from typing import Any
 
 from django import forms
-from django.contrib import admin
+from django.contrib import admin, messages
+from django.contrib.admin.utils import unquote
 from django.db.models.functions import Now
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.template.response import TemplateResponse
+from django.urls import URLPattern
 from django.utils.translation import gettext_lazy as _
 
+from jobs.admin.actions.ended_session import handle_ended_session
+from jobs.admin.actions.once import act_once, set_page_for_repeats
 from jobs.conf.database import queue_alias
 from jobs.models import ApiKey
 from jobs.models.api import task_paths
+from jobs.views.endpoint import without_atomic_requests
 
 PURPOSE = _(
     "API keys are for your own integrations, not for your users. Anyone who has a key can submit "
@@ -20,6 +26,7 @@ PURPOSE = _(
 
 # Where `save_model` leaves a new key for `response_add`. The row keeps only the key's hash.
 NEW_KEY = "jobs.new_key"
+NEW_KEY_PAGE = "admin/jobs/new_key.html"
 
 
 class TaskListField(forms.CharField):
@@ -59,6 +66,7 @@ class ApiKeyAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
     """Shows a new key once. A key is never deleted, and a revoked key cannot be changed."""
 
     form = ApiKeyForm
+    change_form_template = "admin/jobs/api_key_form.html"
     actions = None
     list_display = ("name", "begins_with", "allowed_tasks", "created_at", "active")
     ordering = ("-id",)
@@ -93,6 +101,37 @@ class ApiKeyAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
             fields = ["name", "allowed_tasks", "begins_with", "created_at", "revoked_at"]
         return [(None, {"fields": fields, "description": PURPOSE})]
 
+    def get_urls(self) -> list[URLPattern]:
+        urls = super().get_urls()
+        for url in urls:
+            view = handle_ended_session(self.admin_site, url.callback)
+            # In one transaction for the whole request, a repeat might not see the first's answer.
+            url.callback = without_atomic_requests(view)
+        return urls
+
+    def changeform_view(
+        self,
+        request: HttpRequest,
+        object_id: str | None = None,
+        form_url: str = "",
+        extra_context: dict[str, Any] | None = None,
+    ) -> HttpResponse:
+        view = partial(super().changeform_view, request, object_id, form_url, extra_context)
+        response = act_once(request, lambda: self._refuse_if_revoked(request, object_id) or view())
+        if isinstance(response, TemplateResponse):
+            site_context = self.admin_site.each_context(request)
+            response.context_data = site_context | (response.context_data or {})
+        return response
+
+    def _refuse_if_revoked(self, request: HttpRequest, key_id: str | None) -> HttpResponse | None:
+        """A form that was open while its key was revoked would otherwise get a bare 403."""
+        if key_id and "form_id" in request.POST and self.has_change_permission(request):
+            key = self.get_object(request, unquote(key_id))
+            if key and key.revoked_at:
+                messages.warning(request, _("Nothing was changed, because this key is revoked."))
+                return HttpResponseRedirect(request.get_full_path())
+        return None
+
     def save_model(self, request: HttpRequest, obj: ApiKey, form: Any, change: bool) -> None:
         if not change:
             request.META[NEW_KEY] = obj.generate()
@@ -109,15 +148,15 @@ class ApiKeyAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
 
         The admin's usual message and redirect would leave the key in a cookie or in the session.
         """
-        request.current_app = self.admin_site.name
         context = {
-            **self.admin_site.each_context(request),
-            "title": _("New API key"),
+            "title": str(_("New API key")),
             "name": obj.name,
-            "key": request.META.pop(NEW_KEY),
-            "purpose": PURPOSE,
+            "key_id": str(obj.pk),
+            "prefix": obj.prefix,
         }
-        return TemplateResponse(request, "admin/jobs/new_key.html", context)
+        set_page_for_repeats(request, NEW_KEY_PAGE, context)
+        shown_once = {"key": request.META.pop(NEW_KEY), "purpose": PURPOSE}
+        return TemplateResponse(request, NEW_KEY_PAGE, context | shown_once)
 
 
 def _split_paths(text: str) -> list[str]:

@@ -1,24 +1,24 @@
 """Puts the pages for jobs on an admin site, and checks the permissions for each request."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
-from django.contrib import admin
+from django.contrib import admin, messages
 from django.core.exceptions import PermissionDenied
-from django.http import HttpRequest, HttpResponse, HttpResponseNotAllowed
+from django.http import HttpRequest, HttpResponse, HttpResponseNotAllowed, HttpResponseRedirect
 from django.template.response import TemplateResponse
-from django.urls import URLPattern, path, reverse_lazy
+from django.urls import URLPattern, path
 from django.utils.translation import gettext as _
 
 from jobs.admin.actions.bulk import act_on_many_jobs
+from jobs.admin.actions.ended_session import handle_ended_session
 from jobs.admin.actions.events import send_event
+from jobs.admin.actions.once import act_once
 from jobs.admin.actions.one_job import act_on_job
-from jobs.admin.actions.single import (
-    act_on_queue,
-    act_on_schedule,
-    act_on_stored_schedule,
-    act_on_task,
-)
+from jobs.admin.actions.post_data import return_url
+from jobs.admin.actions.schedules import act_on_schedule, act_on_stored_schedule
+from jobs.admin.actions.single import act_on_queue, act_on_task
 from jobs.admin.enqueue.views import delete_schedule, enqueue_again, enqueue_task, list_admin_tasks
 from jobs.admin.job_detail import show_job
 from jobs.admin.job_list import list_jobs
@@ -68,9 +68,13 @@ class JobAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
         def form(handler: View, permission: Permission = can_act) -> View:
             return self._admin_view(handler, permission, methods=["GET", "HEAD", "POST"])
 
+        # A bulk action commits each batch. In one transaction for the whole request, it would keep
+        # every job that it has changed locked, and away from the workers, until it ends.
+        bulk = self._admin_view(act_on_many_jobs, can_act, methods=["POST"], atomic=False)
+
         return [
             path("", page(list_jobs), name="jobs_job_changelist"),
-            path("bulk/", action(act_on_many_jobs), name="jobs_job_bulk"),
+            path("bulk/", bulk, name="jobs_job_bulk"),
             path("queue/", action(act_on_queue), name="jobs_job_queue"),
             path("schedule/", action(act_on_schedule), name="jobs_job_schedule"),
             path("task/", action(act_on_task), name="jobs_job_task"),
@@ -96,22 +100,25 @@ class JobAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
             path("<str:job_id>/", page(show_job)),
         ]
 
-    def _admin_view(self, handler: View, permission: Permission, methods: list[str]) -> View:
-        """Wraps `handler` in the checks of permission and method, and adds the site's context."""
+    def _admin_view(
+        self, handler: View, permission: Permission, methods: list[str], atomic: bool = True
+    ) -> View:
+        """Wraps `handler` in the checks of session, permission and method, lets each form act only
+        once, and adds the site's context.
+        """
         site = self.admin_site
 
         def checked(request: HttpRequest, **parameters: Any) -> HttpResponse:
             if not (self.has_view_permission(request) and permission(request)):
                 raise PermissionDenied
             if request.method not in methods:
-                return HttpResponseNotAllowed(methods)
-            request.current_app = site.name
+                return _refuse_method(request, methods)
             response: HttpResponse
             if reason := missing_postgresql():
                 context = {"title": _("Not available"), "reason": reason}
                 response = TemplateResponse(request, "admin/jobs/unavailable.html", context)
             else:
-                response = handler(request, **parameters)
+                response = act_once(request, partial(handler, request, **parameters), atomic=atomic)
             if isinstance(response, TemplateResponse):
                 response.context_data = {
                     **site.each_context(request),
@@ -121,9 +128,12 @@ class JobAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
                 }
             return response
 
-        view = site.admin_view(checked)
-        # LoginRequiredMiddleware reads this, and would otherwise redirect to the project's login.
-        view.login_url = reverse_lazy("admin:login", current_app=site.name)  # type: ignore[attr-defined]
-        # A bulk action commits each batch. In one transaction for the whole request, it would keep
-        # every job that it has changed locked, and away from the workers, until it ends.
-        return without_atomic_requests(view)
+        return without_atomic_requests(handle_ended_session(site, site.admin_view(checked)))
+
+
+def _refuse_method(request: HttpRequest, allowed: list[str]) -> HttpResponse:
+    """A browser opens a button's address from its history, or after a project's own sign-in."""
+    if request.method != "GET" or "text/html" not in request.headers.get("Accept", ""):
+        return HttpResponseNotAllowed(allowed)
+    messages.warning(request, _("Nothing was done, because that address is only for a button."))
+    return HttpResponseRedirect(return_url(request))

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from datetime import datetime
-from uuid import UUID
 
 from jobs.models import Dependency, Job, Step
 from jobs.reports.clock import seconds_between
@@ -19,11 +18,6 @@ def suspended_in(job: Job) -> StepKind | None:
     if job.state == State.WAITING and job.blocked and job.step_kind:
         return StepKind(job.step_kind)
     return None
-
-
-def is_suspended(job_id: UUID | None) -> bool:
-    job = job_id and Job.objects.only(*SUSPENSION_COLUMNS).filter(id=job_id).first()
-    return bool(job and suspended_in(job))
 
 
 @dataclass(frozen=True)

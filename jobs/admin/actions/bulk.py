@@ -4,12 +4,15 @@ The work starts at the newest job that was counted and goes toward the oldest. S
 the jobs enqueued since the count, and never meets a job twice, even one that has failed again.
 
 If a request runs out of time, it answers with a form that says where it stopped. The browser posts
-that form, and the next request goes on from there.
+that form, and the next request goes on from there. These forms keep the confirmation's `form_id`.
+So if one is sent again, the browser is led through the same forms, of which none acts twice, up to
+the first that was never sent.
 """
 
+import json
 import time
+from collections import Counter
 from dataclasses import replace
-from typing import Any
 from uuid import UUID
 
 from django import forms
@@ -21,7 +24,9 @@ from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 
 from jobs import control
+from jobs.admin.actions.answers import say_done
 from jobs.admin.actions.audit_log import log_action
+from jobs.admin.actions.once import set_page_for_repeats
 from jobs.admin.actions.post_data import posted_action, return_url
 from jobs.admin.permissions import can_see_secrets
 from jobs.admin.presenters import CANCELLABLE_STATES, RETRIABLE_STATES, Viewer
@@ -31,12 +36,14 @@ from jobs.admin.queries.selection import HIGHEST_ID, Matches
 from jobs.models import Job
 from jobs.reports.clock import database_now
 from jobs.reports.formatting import format_number
+from jobs.reports.obstacles import Obstacles, describe_counts
 
 BATCH_SIZE = 1000  # Jobs changed in one transaction.
 MAX_JOBS_PER_REQUEST = 100_000
 # Together these stay well under the 30 s after which web servers commonly end a request.
 SECONDS_TO_SEARCH = SECONDS_TO_ACT = 8.0
 EXAMPLE_JOBS = 5  # Shown on the confirmation page.
+PROGRESS_PAGE = "admin/jobs/bulk_progress.html"
 
 
 class ProgressForm(forms.Form):
@@ -46,6 +53,14 @@ class ProgressForm(forms.Form):
     before = forms.UUIDField(required=False)
     # How many jobs the earlier requests have changed.
     done = forms.IntegerField(required=False, min_value=0)
+    # How many of those could not start, as `Obstacles.count` gives it.
+    obstacles = forms.JSONField(required=False)
+
+    def clean_obstacles(self) -> Counter[str]:
+        counts = self.cleaned_data["obstacles"] or {}
+        if not isinstance(counts, dict) or any(type(each) is not int for each in counts.values()):
+            raise forms.ValidationError("This must be a JSON object of whole numbers.")
+        return Counter(counts)
 
 
 def act_on_many_jobs(request: HttpRequest) -> HttpResponse:
@@ -69,6 +84,8 @@ class BulkAction:
             raise BadRequest(self.filters.errors.as_text() + progress.errors.as_text())
         self.before: UUID | None = progress.cleaned_data["before"]
         self.done: int = progress.cleaned_data["done"] or 0
+        self.obstacles: Counter[str] = progress.cleaned_data["obstacles"]
+        self.title = _("Retry jobs") if self.retrying else _("Cancel jobs")
 
         selection, self.search_text = self.filters.selection(), self.filters.cleaned_data["q"]
         if not self.name.endswith("-all"):
@@ -85,23 +102,29 @@ class BulkAction:
             messages.warning(self.request, self._why_nothing_was_found(matches))
             return HttpResponseRedirect(return_url(self.request))
         examples = Job.objects.filter(id__in=matches.ids[:EXAMPLE_JOBS]).order_by("-id")
-        return self._render(
-            before=UUID(int=matches.ids[0].int + 1),  # Just above the newest job that was counted.
-            count=matches.count,
-            count_is_partial=bool(self.search_text and matches.next_before),
-            rows=Viewer(self.request).present_rows(examples),
-        )
+        context = {
+            "title": self.title,
+            "now": database_now(),
+            "action": self,
+            "return_url": return_url(self.request),
+            "before": UUID(int=matches.ids[0].int + 1),  # Just above the newest job counted.
+            "count": matches.count,
+            "count_is_partial": bool(self.search_text and matches.next_before),
+            "rows": Viewer(self.request).present_rows(examples),
+        }
+        return TemplateResponse(self.request, "admin/jobs/bulk_action.html", context)
 
     def perform(self, before: UUID) -> HttpResponse:
         matches = self._find(MAX_JOBS_PER_REQUEST, before)
         next_before = self._change_in_batches(matches)
         if next_before and next_before != before:
-            return self._render(before=next_before, in_progress=True)
+            return self._ask_to_continue(next_before)
         if self.retrying:
             text = ngettext("Retried %(count)s job.", "Retried %(count)s jobs.", self.done)
         else:
             text = ngettext("Cancelled %(count)s job.", "Cancelled %(count)s jobs.", self.done)
-        messages.success(self.request, text % {"count": format_number(self.done)})
+        text %= {"count": format_number(self.done)}
+        say_done(self.request, text, describe_counts(self.obstacles))
         if next_before:  # The search timed out where it began, so another request would too.
             messages.warning(self.request, self._why_nothing_was_found(matches))
         return HttpResponseRedirect(return_url(self.request))
@@ -131,7 +154,9 @@ class BulkAction:
                 if start and time.monotonic() > deadline:
                     return matches.ids[start - 1]
                 batch = matches.ids[start : start + BATCH_SIZE]
-                changed += change([str(job_id) for job_id in batch])
+                changed += (changed_now := change([str(job_id) for job_id in batch]))
+                if self.retrying:
+                    self.obstacles += Obstacles().count(changed_now)
             return matches.next_before
         finally:
             # The earlier batches are committed even if a later one raises, so they are logged.
@@ -165,11 +190,21 @@ class BulkAction:
             message = f"{title}, {ids}, matching {query or 'no filter'}."
             log_action(self.request, Job, message, (None, title))
 
-    def _render(self, **context: Any) -> HttpResponse:
-        context |= {
-            "title": _("Retry jobs") if self.retrying else _("Cancel jobs"),
-            "now": database_now(),
-            "action": self,
+    def _ask_to_continue(self, before: UUID) -> HttpResponse:
+        fields = [
+            ("form_id", self.request.POST.get("form_id", "")),
+            ("next", return_url(self.request)),
+            ("action", self.name),
+            ("before", str(before)),
+            ("done", str(self.done)),
+            ("obstacles", json.dumps(self.obstacles)),
+            *(("job", str(job_id)) for job_id in self.selection.ids or ()),
+        ]
+        context = {
+            "title": self.title,
+            "done": self.done,
             "return_url": return_url(self.request),
+            "fields": fields,
         }
-        return TemplateResponse(self.request, "admin/jobs/bulk_action.html", context)
+        set_page_for_repeats(self.request, PROGRESS_PAGE, context)
+        return TemplateResponse(self.request, PROGRESS_PAGE, context)

@@ -15,12 +15,14 @@ from django.utils.translation import gettext_lazy as _
 from django.views.decorators.debug import sensitive_post_parameters
 
 from jobs import control
+from jobs.admin.actions.answers import say_done
 from jobs.admin.actions.audit_log import log_action
 from jobs.admin.job_detail import get_job_or_404
 from jobs.admin.json_input import parse_json
 from jobs.admin.presenters import Viewer
 from jobs.models import Job, Step
 from jobs.reports.clock import database_now
+from jobs.reports.obstacles import Obstacles
 from jobs.reports.suspension import is_due, read_wait
 from jobs.store.states import StepKind
 
@@ -63,7 +65,8 @@ def send_event(request: HttpRequest, job_id: str, wait_id: int) -> HttpResponse:
             # Whoever may view the job reads its log, so the name is masked as it is for them.
             logged_name = Viewer(None).present(job).mask_with_steps.text(step.name)
             log_action(request, Job, f"Sent the event “{logged_name}”.", (job.id, str(job)))
-            messages.success(request, _("The event “%(name)s” was sent.") % {"name": name})
+            text = _("The event “%(name)s” was sent.") % {"name": name}
+            say_done(request, text, Obstacles().of_job_with_id(job.id))
             return HttpResponseRedirect(job_url)
     messages.warning(request, _why_it_cannot_be_sent(step) % {"name": name})
     return HttpResponseRedirect(job_url)

@@ -5,11 +5,13 @@ from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.utils.translation import gettext as _
 
 from jobs import control
+from jobs.admin.actions.answers import say_done
 from jobs.admin.actions.audit_log import log_action
 from jobs.admin.actions.post_data import posted_action, return_url
 from jobs.admin.job_detail import get_job_or_404
 from jobs.models import Dependency, Job
 from jobs.reports.clock import database_now
+from jobs.reports.obstacles import Obstacles, describe_counts
 from jobs.reports.suspension import read_wait, suspended_in
 from jobs.store import awaited_jobs
 from jobs.store.connection import CallerConnection
@@ -35,7 +37,8 @@ def _end_sleep(request: HttpRequest, job: Job) -> None:
     wait = read_wait(job, database_now())
     sleep_id = str(wait.step.id) if wait and wait.step.kind == StepKind.SLEEP else None
     if sleep_id and request.POST.get("sleep", sleep_id) == sleep_id and control.retry(job.id):
-        _report(request, job, "Ended its sleep.", _("The job's sleep was ended."))
+        _log(request, job, "Ended its sleep.")
+        say_done(request, _("The job's sleep was ended."), Obstacles().of_job_with_id(job.id))
     else:
         text = _("Nothing was changed, because the job has moved on since the page was loaded.")
         messages.warning(request, text)
@@ -47,18 +50,29 @@ def _retry(request: HttpRequest, job: Job) -> None:
     if not control.retry_many([job.id]):
         _report_no_change(request, job)
         return
-    text = _("The job will run again.")
+    _log(request, job, "Retried.")
     if retries_others:
         text = _(
-            "The awaited jobs that did not complete will run again, and this job waits for them."
+            "The awaited jobs that did not complete were retried, and this job waits for them."
         )
+        say_done(request, text, describe_counts(Obstacles().count(retries_others)))
     elif job.blocked and job.step_kind:
-        text = _("The job goes back to its wait.")
-    elif job.step_kind == StepKind.SLEEP:
-        text = _("The job goes back to its sleep, unless that is over.")
-    elif job.steps.exclude(kind=StepKind.SENT).exists():
-        text = _("The job will go on after its last recorded step.")
-    _report(request, job, "Retried.", text)
+        messages.success(request, _("The job goes back to its wait."))
+    else:
+        done, if_clear = _what_follows(job)
+        say_done(request, done, Obstacles().of_job_with_id(job.id), if_clear=if_clear)
+
+
+def _what_follows(job: Job) -> tuple[str, str]:
+    """What is true of a retried job in any case, and what may be said if it can start."""
+    if job.step_kind == StepKind.SLEEP:
+        return _("The job goes back to its sleep, unless that is over."), ""
+    if job.steps.exclude(kind=StepKind.SENT).exists():
+        return _("When the job starts, it goes on after its last recorded step."), ""
+    done = _("The job was retried.") if job.finished_at else _("The job is due now.")
+    if job.started_at:
+        return done, _("The job will run again as soon as a slot is free.")
+    return done, _("The job will run as soon as a slot is free.")
 
 
 def _cancel(request: HttpRequest, job: Job) -> None:
@@ -77,16 +91,16 @@ def _cancel(request: HttpRequest, job: Job) -> None:
             text = _("The job was told to stop, but it will complete: its work has committed.")
     if has_children:
         text += " " + _("Its unfinished children were cancelled too, or told to stop.")
-    _report(request, job, entry, text)
+    _log(request, job, entry)
+    messages.success(request, text)
 
 
 def _state_now(job: Job) -> str:
     return Job.objects.filter(id=job.id).values_list("state", flat=True).first() or job.state
 
 
-def _report(request: HttpRequest, job: Job, log_entry: str, text: str) -> None:
-    log_action(request, Job, log_entry, (job.id, str(job)))
-    messages.success(request, text)
+def _log(request: HttpRequest, job: Job, entry: str) -> None:
+    log_action(request, Job, entry, (job.id, str(job)))
 
 
 def _report_no_change(request: HttpRequest, job: Job) -> None:

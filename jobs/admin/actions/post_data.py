@@ -14,7 +14,10 @@ def posted_action(request: HttpRequest, *allowed: str) -> str:
 
 def return_url(request: HttpRequest) -> str:
     """The page that had the button, or the overview if `next` is not a path on this site."""
-    url = request.POST.get("next", "")
+    return local_url(request, request.POST.get("next", ""))
+
+
+def local_url(request: HttpRequest, url: str) -> str:
     if url.startswith("/") and url_has_allowed_host_and_scheme(url, allowed_hosts=None):
         return url
     return reverse("admin:app_list", args=["jobs"], current_app=request.current_app)

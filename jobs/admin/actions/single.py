@@ -1,17 +1,16 @@
-"""The buttons that act on one queue, task or schedule. They ask for no confirmation."""
+"""The buttons that act on one queue or task. They ask for no confirmation."""
 
 from django.contrib import messages
 from django.core.exceptions import BadRequest
-from django.http import Http404, HttpRequest, HttpResponse, HttpResponseRedirect
+from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.utils.translation import gettext as _
 
 from jobs import control
+from jobs.admin.actions.answers import say_done
 from jobs.admin.actions.audit_log import log_action
 from jobs.admin.actions.post_data import posted_action, return_url
-from jobs.definition import registry
-from jobs.models import Job, Pause, Schedule, StoredSchedule, TaskPause
-from jobs.reports.schedules import read_schedules
-from jobs.reports.suspension import is_suspended
+from jobs.models import Job, Pause, TaskPause
+from jobs.reports.obstacles import Obstacles
 
 
 def act_on_queue(request: HttpRequest) -> HttpResponse:
@@ -27,7 +26,8 @@ def act_on_queue(request: HttpRequest) -> HttpResponse:
     except ValueError as error:  # No queue can have this name.
         raise BadRequest(error) from None
     log_action(request, Pause, f"{verb}.", (queue, f"{verb} queue {queue}"))
-    messages.success(request, text % {"name": queue})
+    obstacle = Obstacles().of_queue(queue) if verb == "Resumed" else ""
+    say_done(request, text % {"name": queue}, obstacle)
     return HttpResponseRedirect(return_url(request))
 
 
@@ -50,57 +50,6 @@ def act_on_task(request: HttpRequest) -> HttpResponse:
     except ValueError as error:  # No task can have this path.
         raise BadRequest(error) from None
     log_action(request, TaskPause, f"{verb}.", (task, f"{verb} task {task}"))
-    messages.success(request, text % {"name": task})
+    obstacle = Obstacles().of_task(task) if action == "resume" else ""
+    say_done(request, text % {"name": task}, obstacle)
     return HttpResponseRedirect(return_url(request))
-
-
-def act_on_schedule(request: HttpRequest) -> HttpResponse:
-    if (task := request.POST.get("task", "")) not in registry.recurring_tasks():
-        raise Http404(_("There is no recurring task with this name."))
-    action, level = posted_action(request, "run", "pause", "resume"), messages.SUCCESS
-    if action == "run":
-        control.run_schedule(task)
-        verb, text = "Ran", _("%(name)s will run now.")
-        if any(each.task == task and each.is_held_up for each in read_schedules()):
-            level, text = messages.WARNING, _held_up_text()
-    elif action == "pause":
-        control.pause_schedule(task, request.user.get_username())
-        verb, text = "Paused", _("The schedule of %(name)s is paused.")
-    else:
-        control.resume_schedule(task)
-        verb, text = "Resumed", _("The schedule of %(name)s is no longer paused.")
-    log_action(request, Schedule, f"{verb}.", (task, f"{verb} schedule {task}"))
-    messages.add_message(request, level, text % {"name": task})
-    return HttpResponseRedirect(return_url(request))
-
-
-def act_on_stored_schedule(request: HttpRequest) -> HttpResponse:
-    # The name is in the query string, because a browser rewrites the line breaks in a form's field.
-    if "\0" in (name := request.GET.get("name", "")):
-        raise BadRequest("No schedule can have this name.")
-    action, level = posted_action(request, "run", "pause", "resume"), messages.SUCCESS
-    if action == "run":
-        exists = control.run_stored_schedule(name)
-        verb, text = "Ran", _("The schedule “%(name)s” will run now.")
-        job_ids = StoredSchedule.objects.filter(name=name).values_list("job_id", flat=True)
-        if is_suspended(job_ids.first()):
-            level, text = messages.WARNING, _held_up_text()
-    elif action == "pause":
-        exists = control.set_stored_schedule_paused(name, request.user.get_username())
-        verb, text = "Paused", _("The schedule “%(name)s” is paused.")
-    else:
-        exists = control.set_stored_schedule_paused(name, None)
-        verb, text = "Resumed", _("The schedule “%(name)s” is no longer paused.")
-    if exists:
-        log_action(request, StoredSchedule, f"{verb}.", (name, f"{verb} stored schedule {name}"))
-        messages.add_message(request, level, text % {"name": name})
-    else:
-        messages.warning(request, _("Nothing was changed, because the schedule no longer exists."))
-    return HttpResponseRedirect(return_url(request))
-
-
-def _held_up_text() -> str:
-    return _(
-        "Nothing will run now. The job of “%(name)s” is sleeping or waiting in a step, and it "
-        "stands for this run too. To go on sooner, open that job."
-    )

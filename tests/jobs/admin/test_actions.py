@@ -83,7 +83,7 @@ def test_not_even_a_superuser_can_add_edit_or_delete_a_job(admin_client):
 @pytest.mark.parametrize(
     ("state", "action", "after", "message", "logged"),
     [
-        ("failed", "retry", "available", "will run again", "Retried."),
+        ("failed", "retry", "available", "was retried", "Retried."),
         ("scheduled", "cancel", "cancelled", "was cancelled", "Cancelled."),
         ("running", "cancel", "running", "told to stop", "Stopped."),
         ("completed", "retry", "completed", "because the job's state is “completed”", None),

@@ -71,7 +71,7 @@ def test_cancel_and_retry_say_what_becomes_of_the_children(operator, start):
     run()
     assert "children were cancelled too" in act(operator, job, "cancel")
     assert set(Job.objects.values_list("state", flat=True)) == {"cancelled"}
-    assert "awaited jobs that did not complete will run again" in act(operator, job, "retry")
+    assert "awaited jobs that did not complete were retried" in act(operator, job, "retry")
     assert set(Job.objects.values_list("state", flat=True)) == {"waiting"}
 
 
