@@ -18,6 +18,7 @@ from jobs.management.commands import runworker
 from jobs.models import ApiKey, Job
 from jobs.models.api import task_paths
 from jobs.reports.json_data import status_as_data
+from jobs.reports.obstacles import Obstacles
 from jobs.reports.status import Status
 from jobs.reports.text import escape_unprintable, status_as_text
 from jobs.worker.protocol import RUNNER_COMMAND
@@ -30,7 +31,7 @@ SUBCOMMANDS = {
         "Exit with 1 if no live worker is running, if a queue has due jobs but no live worker, "
         "or if the database cannot be read. Other problems are printed as warnings."
     ),
-    "retry": "Run failed or cancelled jobs again, or run scheduled or retryable jobs now.",
+    "retry": "Make failed, cancelled, scheduled or retryable jobs due now.",
     "cancel": "Cancel jobs that have not finished. A running job is told to stop.",
     "pause": "Stop workers from starting the jobs of a queue or a task. Running jobs finish.",
     "resume": "Let workers start the jobs of a paused queue or task again.",
@@ -141,12 +142,19 @@ class Command(BaseCommand):
             if changed:
                 stopping = verb == "cancelled" and state == "running"
                 self.stdout.write(f"{job_id} {'told to stop' if stopping else verb}")
+                if verb == "retried":
+                    self._warn(Obstacles().of_job_with_id(job_id), about=f"{job_id}: ")
             elif state:
                 errors.append(f"{job_id} cannot be {verb}, because its state is {state}.")
             else:
                 errors.append(f"There is no job {job_id}.")
         if errors:
             raise CommandError("\n".join(errors))
+
+    def _warn(self, obstacle: str, about: str = "") -> None:
+        """It goes to standard error, so that a script reads the same output either way."""
+        if obstacle:
+            self.stderr.write(f"Warning: {about}{escape_unprintable(obstacle)}", self.style.WARNING)
 
     def _handle_pause(self, options: dict[str, Any]) -> None:
         self._for_queue_or_task(options, self._pause_queue, self._pause_task)
@@ -178,6 +186,7 @@ class Command(BaseCommand):
     def _resume_task(self, given: str) -> None:
         if control.resume_task(given):
             self.stdout.write(f"Resumed the task {given.strip()}.")
+            self._warn(Obstacles().of_task(given.strip()))
         else:
             self.stdout.write(f"The task {given.strip()} was not paused, so nothing was changed.")
 
@@ -191,6 +200,7 @@ class Command(BaseCommand):
         if queue in {report.name for report in Status().queues if report.pause}:
             control.resume(queue)
             self.stdout.write(f"Resumed {queue!r}.")
+            self._warn(Obstacles().of_queue(queue))
         else:
             self.stdout.write(f"{queue!r} was not paused, so nothing was changed.")
 
