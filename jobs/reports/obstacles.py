@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping
 from functools import cache
 from uuid import UUID
 
-from django.db.models import QuerySet
+from django.db.models import Count, QuerySet
 from django.utils.translation import gettext as _
 from django.utils.translation import ngettext_lazy
 
@@ -27,7 +27,8 @@ from jobs.store.workflows import IS_BROKEN
 MAX_SENTENCES = 5
 JOBS_CHECKED = 1000  # Of a resumed task, to learn their queues.
 
-_COLUMNS = ("task", "queue", "paused", "run_at", "due_by", "unique_key")
+# Jobs that are alike in these columns have the same obstacle.
+_COLUMNS = ("task", "queue", "paused", "run_at", *SUSPENSION_COLUMNS, *LIMIT_COLUMNS)
 
 _UPSTREAM_TROUBLE = f"""
     SELECT bool_or({IS_BROKEN}), bool_or(NOT always AND upstream_state = 'failed') FROM (
@@ -92,7 +93,7 @@ class Obstacles:
         return any(worker.is_leader for worker in self._workers())
 
     def of_job_with_id(self, job_id: str | UUID) -> str:
-        job = _unstarted([job_id]).first()
+        job = _unstarted([job_id]).only(*_COLUMNS).first()
         return self.of_job(job) if job else ""
 
     def of_job(self, job: Job) -> str:
@@ -141,14 +142,15 @@ class Obstacles:
 
     def count(self, job_ids: Iterable[str | UUID]) -> Counter[str]:
         """Counts the jobs for `describe_counts`, under keys like "queue:emails" and "hold:"."""
-        jobs = list(_unstarted(job_ids))
-        usages, counts = read_usages(jobs), Counter[str]()
-        for job in jobs:
+        rows = _unstarted(job_ids).values_list(*_COLUMNS).annotate(size=Count("*"))
+        groups = [(Job(**dict(zip(_COLUMNS, row, strict=True))), size) for *row, size in rows]
+        usages, counts = read_usages(job for job, _size in groups), Counter[str]()
+        for job, size in groups:
             usage = usages.get(job.limit_key or "")
             kind = find_obstacle(job, self._pause_of(job), usage, self._now, self._workers) or ""
             name = {"task": job.task, "queue": job.queue, "worker": job.queue}.get(kind, "")
             if (kind := _COUNTED_AS.get(kind, kind)) in _COUNTED:
-                counts[f"{kind}:{name}"] += 1
+                counts[f"{kind}:{name}"] += size
         return counts
 
     def _pause_of(self, job: Job) -> TaskPause | Pause | None:
@@ -170,5 +172,4 @@ def describe_counts(counts: Mapping[str, int]) -> str:
 
 
 def _unstarted(job_ids: Iterable[str | UUID]) -> QuerySet[Job]:
-    jobs = Job.objects.filter(id__in=list(job_ids)).exclude(state__in=[State.RUNNING, *FINISHED])
-    return jobs.only(*_COLUMNS, *SUSPENSION_COLUMNS, *LIMIT_COLUMNS)
+    return Job.objects.filter(id__in=list(job_ids)).exclude(state__in=[State.RUNNING, *FINISHED])

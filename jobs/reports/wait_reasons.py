@@ -131,7 +131,7 @@ def describe_wait(
         ) % {"number": format_number(unmet)}
 
     def when(moment: datetime | None) -> str | None:
-        return moment and f"{format_relative_time(moment, now)} ({exact_time(moment)})"
+        return f"{format_relative_time(moment, now)} ({exact_time(moment)})" if moment else None
 
     values = {
         "due": format_relative_time(job.run_at, now),

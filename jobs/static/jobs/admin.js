@@ -11,7 +11,6 @@
   const RESEND_AFTER_MS = 20000; // The user may have stopped the request.
   const sending = new Map(); // For each form on its way, the value of the button that sent it.
   let sentFormId = null;
-  const setFormIds = (id, root) => all("[name=form_id]", root).forEach((input) => (input.value = id));
 
   // The second click of a double click may land on the next page, where Pause has become Resume.
   addEventListener("click", (event) => {
@@ -28,18 +27,23 @@
     sending.set(form, button);
     setTimeout(() => sending.delete(form), RESEND_AFTER_MS);
     sentFormId = form.elements.form_id.value;
-    if (one("textarea, select, input:not([type=hidden], [type=checkbox], [type=submit])", form)) {
-      history.replaceState({ sentFormId }, "");
-    }
   });
   addEventListener("pageshow", ({ persisted }) => {
     if (!persisted) return;
     sending.clear();
     sentFormId = null;
   });
+
   // Back loads a form afresh, and the browser fills in what was typed. It is then the same form.
-  const cameBack = performance.getEntriesByType("navigation")[0]?.type === "back_forward";
-  if (cameBack && history.state?.sentFormId) setFormIds(history.state.sentFormId);
+  const typedForm = all("textarea, input:not([type=hidden], [type=checkbox], [type=submit])")
+    .map((field) => field.form)
+    .find((form) => form?.elements.form_id);
+  if (typedForm) {
+    const [key, input] = [`jobs.form_id ${location.href}`, typedForm.elements.form_id];
+    const cameBack = performance.getEntriesByType("navigation")[0]?.type === "back_forward";
+    input.value = (cameBack && sessionStorage.getItem(key)) || input.value;
+    sessionStorage.setItem(key, input.value);
+  }
 
   // Refreshing. The page is fetched again, and its [data-live] part is brought up to date for as
   // long as that part also has [data-refresh].
@@ -71,7 +75,7 @@
       old.childNodes.length === fresh.childNodes.length &&
       old.cloneNode().isEqualNode(fresh.cloneNode());
     if (!isAlike) return [[old, fresh]];
-    return [...old.childNodes].flatMap((child, index) => differences(child, fresh.childNodes[index]));
+    return [...old.childNodes].flatMap((child, at) => differences(child, fresh.childNodes[at]));
   }
 
   function isSelected(node) {
@@ -87,7 +91,7 @@
       details.open = open.get(keyOf(details)) ?? details.open;
     }
     // While the answer is awaited, a second press must still count as a repeat of the first.
-    if (sentFormId) setFormIds(sentFormId, fresh);
+    for (const input of all("[name=form_id]", fresh)) input.value = sentFormId ?? input.value;
     const changes = differences(old, fresh);
     // Changing the page now would swallow a click, or drop the text that the user has selected.
     if (pointerIsDown || changes.some(([node]) => isSelected(node))) return;
