@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping
 from functools import cache
 from uuid import UUID
 
-from django.db.models import Count, QuerySet
+from django.db.models import Count, QuerySet, Window
 from django.utils.translation import gettext as _
 from django.utils.translation import ngettext_lazy
 
@@ -93,7 +93,7 @@ class Obstacles:
         return any(worker.is_leader for worker in self._workers())
 
     def of_job_with_id(self, job_id: str | UUID) -> str:
-        job = _unstarted([job_id]).only(*_COLUMNS).first()
+        job = _unstarted([job_id]).first()
         return self.of_job(job) if job else ""
 
     def of_job(self, job: Job) -> str:
@@ -142,15 +142,15 @@ class Obstacles:
 
     def count(self, job_ids: Iterable[str | UUID]) -> Counter[str]:
         """Counts the jobs for `describe_counts`, under keys like "queue:emails" and "hold:"."""
-        rows = _unstarted(job_ids).values_list(*_COLUMNS).annotate(size=Count("*"))
-        groups = [(Job(**dict(zip(_COLUMNS, row, strict=True))), size) for *row, size in rows]
-        usages, counts = read_usages(job for job, _size in groups), Counter[str]()
-        for job, size in groups:
+        group_size = Window(Count("id"), partition_by=_COLUMNS)
+        jobs = _unstarted(job_ids).annotate(group_size=group_size).distinct(*_COLUMNS)
+        usages, counts = read_usages(jobs), Counter[str]()
+        for job in jobs:
             usage = usages.get(job.limit_key or "")
             kind = find_obstacle(job, self._pause_of(job), usage, self._now, self._workers) or ""
             name = {"task": job.task, "queue": job.queue, "worker": job.queue}.get(kind, "")
             if (kind := _COUNTED_AS.get(kind, kind)) in _COUNTED:
-                counts[f"{kind}:{name}"] += size
+                counts[f"{kind}:{name}"] += job.group_size
         return counts
 
     def _pause_of(self, job: Job) -> TaskPause | Pause | None:
@@ -172,4 +172,5 @@ def describe_counts(counts: Mapping[str, int]) -> str:
 
 
 def _unstarted(job_ids: Iterable[str | UUID]) -> QuerySet[Job]:
-    return Job.objects.filter(id__in=list(job_ids)).exclude(state__in=[State.RUNNING, *FINISHED])
+    jobs = Job.objects.filter(id__in=list(job_ids)).exclude(state__in=[State.RUNNING, *FINISHED])
+    return jobs.only(*_COLUMNS)
