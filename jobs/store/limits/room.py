@@ -35,12 +35,12 @@ def count_starts(longer_by: str = "interval '0'") -> str:
 COUNT_RUNNING = f"(SELECT count(*) FROM jobs_job WHERE {is_job_of_key_in('running')})"
 
 
-def room_sql(starts: str = count_starts()) -> str:
+def room_sql(starts: str = count_starts(), running: str = COUNT_RUNNING) -> str:
     """Return the SQL for the room of `key` under `numbers`. Only what is limited gets counted."""
     return f"""
         CASE WHEN {HELD_UNTIL} IS NOT NULL THEN 0 ELSE least(
             {LARGEST_COUNT},
-            CASE WHEN numbers.max_running > 0 THEN numbers.max_running - {COUNT_RUNNING} END,
+            CASE WHEN numbers.max_running > 0 THEN numbers.max_running - {running} END,
             CASE WHEN numbers.rate_count > 0 THEN numbers.rate_count - {starts} END
         ) END
     """
@@ -59,6 +59,32 @@ def _end_of_key(order: str) -> str:
     """
 
 
+# Each given `key` with its `stored` row, its `numbers`, and by how much the rate's `span` grows.
+KEYS_WITH_NUMBERS = """
+    unnest(%(keys)s::text[]) AS key (name)
+    LEFT JOIN LATERAL (
+        SELECT * FROM jobs_limitkey WHERE limit_key = key.name OFFSET 0
+    ) AS stored ON true,
+    -- The numbers of the key's newest job, unless those of a still newer one are stored.
+    LATERAL (
+        (
+            SELECT max_running, rate_count, rate_seconds, created_at AS numbers_from
+            FROM jobs_job
+            WHERE limit_key = key.name AND claim IS NULL AND finished_at IS NULL
+                AND created_at >= coalesce(stored.numbers_from, '-infinity')
+            ORDER BY created_at DESC LIMIT 1
+        )
+        UNION ALL
+        SELECT stored.max_running, stored.rate_count, stored.rate_seconds, stored.numbers_from
+        WHERE stored.limit_key IS NOT NULL
+        LIMIT 1
+    ) AS numbers,
+    LATERAL (
+        SELECT coalesce(numbers.rate_seconds - stored.rate_seconds, 0) * interval '1 second'
+            AS longer_by
+    ) AS span
+"""
+
 READ_KEYS = f"""
     WITH found AS MATERIALIZED (
         SELECT
@@ -68,28 +94,7 @@ READ_KEYS = f"""
                 IS DISTINCT FROM
                 (stored.max_running, stored.rate_count, stored.rate_seconds, stored.numbers_from)
                 AS are_new
-        FROM unnest(%(keys)s::text[]) AS key (name)
-        LEFT JOIN LATERAL (
-            SELECT * FROM jobs_limitkey WHERE limit_key = key.name OFFSET 0
-        ) AS stored ON true,
-        -- The numbers of the key's newest job, unless those of a still newer one are stored.
-        LATERAL (
-            (
-                SELECT max_running, rate_count, rate_seconds, created_at AS numbers_from
-                FROM jobs_job
-                WHERE limit_key = key.name AND claim IS NULL AND finished_at IS NULL
-                    AND created_at >= coalesce(stored.numbers_from, '-infinity')
-                ORDER BY created_at DESC LIMIT 1
-            )
-            UNION ALL
-            SELECT stored.max_running, stored.rate_count, stored.rate_seconds, stored.numbers_from
-            WHERE stored.limit_key IS NOT NULL
-            LIMIT 1
-        ) AS numbers,
-        LATERAL (
-            SELECT coalesce(numbers.rate_seconds - stored.rate_seconds, 0) * interval '1 second'
-                AS longer_by
-        ) AS span
+        FROM {KEYS_WITH_NUMBERS}
     ),
     recorded AS (
         INSERT INTO jobs_limitkey (
