@@ -31,7 +31,8 @@ _FIRST_OF_EACH_QUEUE = """
     SELECT first.* FROM unnest(%(queues)s::text[], %(limits)s::int[]) AS wanted (name, most),
         LATERAL (SELECT * FROM jobs_job WHERE {} LIMIT most) AS first
 """
-_FIRST_JOBS = {
+# For each state, the jobs of the queue `name` in the order of an index.
+FIRST_JOBS = {
     "available": "state = 'available' AND queue = name ORDER BY priority DESC, run_at",
     # BETWEEN means "=", but leaves an order that only the index jobs_job_aside has.
     "waiting": "state = 'waiting' AND queue BETWEEN name AND name ORDER BY queue, id",
@@ -79,7 +80,7 @@ def read_available_jobs(counts: Mapping[str, Count]) -> list[DueJobs]:
 
 def _read_queue_by_queue(state: str, counts: Mapping[str, Count]) -> list[DueJobs]:
     limits = [EXACT_UP_TO if count.exact else FIRST_JOBS_READ for count in counts.values()]
-    first_jobs = _FIRST_OF_EACH_QUEUE.format(_FIRST_JOBS[state])
+    first_jobs = _FIRST_OF_EACH_QUEUE.format(FIRST_JOBS[state])
     groups = _group(first_jobs, queues=list(counts), limits=limits)
     if not (large := [queue for queue, count in counts.items() if not count.exact]):
         return groups

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Literal
 
 from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
@@ -43,14 +44,51 @@ _OLDEST_TRANSACTION = """
     WHERE began < statement_timestamp() - make_interval(secs => %(seconds)s) ORDER BY began LIMIT 1
 """
 
+# The metrics show these names, so they are public. Each has a rule in jobs/alerts.yml.
+Kind = Literal[
+    "no_leader",
+    "stale_worker",
+    "fault",
+    "minor_fault",
+    "queue_without_worker",
+    "queue_paused",
+    "not_draining",
+    "task_paused",
+    "broken_schedule",
+    "maintenance",
+    "stalled",
+    "old_transaction",
+]
+
+_SECTIONS: dict[Kind, str] = {
+    "no_leader": "workers",
+    "stale_worker": "workers",
+    "fault": "workers",
+    "minor_fault": "workers",
+    "queue_without_worker": "queues",
+    "queue_paused": "queues",
+    "not_draining": "queues",
+    "task_paused": "paused-tasks",
+    "broken_schedule": "schedules",
+    "maintenance": "maintenance",
+    "stalled": "stalled",
+}
+
 
 @dataclass(frozen=True)
 class Problem:
     """Something that an operator should know about."""
 
     text: str
-    section: str = ""  # The id of the overview's section that has the details.
+    kind: Kind
     critical: bool = False  # It fails `jobs check`, and shows on the admin's front page.
+    queue: str = ""  # This and the next are set if it is about one queue or one task.
+    task: str = ""
+
+    @property
+    def section(self) -> str:
+        """The id of the overview's section that has the details, if there is one."""
+        return _SECTIONS.get(self.kind, "")
 
 
 def worker_problems(workers: Sequence[WorkerReport]) -> Iterator[Problem]:
@@ -59,18 +97,18 @@ def worker_problems(workers: Sequence[WorkerReport]) -> Iterator[Problem]:
             "No worker is running, so jobs, retries and schedules are on hold. "
             "Start one with “manage.py runworker”."
         )
-        yield Problem(text, "workers", critical=True)
+        yield Problem(text, "no_leader", critical=True)
     elif not any(worker.is_leader for worker in workers):
         text = _(
             "Every worker is shutting down, so there is no leader. "
             "Jobs, retries and schedules are on hold until another worker starts."
         )
-        yield Problem(text, "workers", critical=True)
+        yield Problem(text, "no_leader", critical=True)
     for worker in workers:
         if worker.condition == "stale":
             text = _("Worker %(name)s is stale and may have died: no heartbeat for %(duration)s.")
             values = {"name": worker.name, "duration": format_duration(worker.heartbeat_age)}
-            yield Problem(text % values, "workers")
+            yield Problem(text % values, "stale_worker")
         for fault in worker.faults:
             yield _fault_problem(worker, fault)
 
@@ -92,22 +130,28 @@ def _fault_problem(worker: WorkerReport, fault: Fault) -> Problem:
     }
     # Once an able worker has taken the lead, a pass that fails on this one holds up no job.
     holds_up_jobs = worker.is_leader if fault["stops"] == "leading" else fault["stops"] != "nothing"
-    return Problem(text % values, "workers", critical=holds_up_jobs)
+    return Problem(
+        text % values, "fault" if holds_up_jobs else "minor_fault", critical=holds_up_jobs
+    )
 
 
 def queue_problems(queues: Sequence[QueueReport]) -> Iterator[Problem]:
     for queue in queues:
         if not queue.backlog:
             continue
+        kind: Kind
         critical = False
         if queue.pause:
+            kind = "queue_paused"
             cause = _("The %(queue)s queue is paused.")
         elif not queue.live_workers:
+            kind = "queue_without_worker"
             cause = _("No worker is taking jobs from the %(queue)s queue.")
             # Jobs that only wait for a limit could not start even if there were a worker. They
             # become available when it has room, and the problem is critical from then on.
             critical = bool(queue.could_start)
         elif queue.oldest_wait > LONG_WAIT_SECONDS and queue.drains_in is None:
+            kind = "not_draining"
             cause = _(
                 "The %(queue)s queue is not draining: jobs arrive at least as fast as they finish."
             )
@@ -120,7 +164,7 @@ def queue_problems(queues: Sequence[QueueReport]) -> Iterator[Problem]:
         )
         duration = format_duration(round(queue.oldest_wait))
         values = {"queue": queue.name, "count": queue.backlog, "duration": duration}
-        yield Problem(f"{cause % values} {backlog % values}", "queues", critical)
+        yield Problem(f"{cause % values} {backlog % values}", kind, critical, queue=queue.name)
 
 
 def paused_task_problems(tasks: Sequence[PausedTask]) -> Iterator[Problem]:
@@ -131,7 +175,8 @@ def paused_task_problems(tasks: Sequence[PausedTask]) -> Iterator[Problem]:
                 "The task %(task)s is paused. %(count)s jobs are waiting for it to be resumed.",
                 task.waiting.value,
             )
-            yield Problem(text % {"task": task.pause.task, "count": task.waiting}, "paused-tasks")
+            values = {"task": task.pause.task, "count": task.waiting}
+            yield Problem(text % values, "task_paused", task=task.pause.task)
 
 
 def schedule_problems(broken: BrokenSchedules) -> Iterator[Problem]:
@@ -145,7 +190,8 @@ def schedule_problems(broken: BrokenSchedules) -> Iterator[Problem]:
         names = ", ".join(f"“{name}”" for name in broken.first_names)
         if broken.count > len(broken.first_names):
             names = _("%(names)s and more") % {"names": names}
-        yield Problem(text % {"count": format_number(broken.count), "names": names}, "schedules")
+        values = {"count": format_number(broken.count), "names": names}
+        yield Problem(text % values, "broken_schedule")
 
 
 def maintenance_problems(
@@ -184,4 +230,5 @@ def database_problems() -> Iterator[Problem]:
             "A database transaction has been open for %(duration)s (%(description)s). "
             "Until it ends it blocks vacuum, so dead rows pile up and slow the queue down."
         )
-        yield Problem(text % {"description": description, "duration": format_duration(age)})
+        values = {"description": description, "duration": format_duration(age)}
+        yield Problem(text % values, "old_transaction")

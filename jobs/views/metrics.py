@@ -1,5 +1,6 @@
 """The view that serves the queue's metrics to Prometheus."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 
 from django.http import HttpRequest, HttpResponse
@@ -9,6 +10,7 @@ from prometheus_client.exposition import choose_encoder
 from prometheus_client.registry import Collector
 
 from jobs.models import Total
+from jobs.reports.runnable import count_runnable
 from jobs.reports.status import Status
 from jobs.views.endpoint import Caller, endpoint
 
@@ -38,6 +40,7 @@ class QueueCollector(Collector):
         status = Status()
         yield from _queue_gauges(status)
         yield from _worker_gauges(status)
+        yield _problems_by_kind(status)
         totals = {total.queue: total for total in Total.objects.all()}
         for field, (name, help_text) in COUNTERS.items():
             counter = CounterMetricFamily(name, help_text, labels=["queue"])
@@ -54,6 +57,12 @@ def _queue_gauges(status: Status) -> Iterable[Metric]:
         for state, count in queue.counts.items():
             jobs.add_metric([queue.name, state], count.value)
     yield jobs
+    yield _gauge(
+        "jobs_runnable",
+        "Jobs that could start now if a slot were free.",
+        "queue",
+        count_runnable(status.queues),
+    )
     yield _gauge(
         "jobs_oldest_wait_seconds",
         "How long the backlog's oldest job has waited.",
@@ -106,6 +115,18 @@ def _worker_gauges(status: Status) -> Iterable[Metric]:
         "pass",
         {row.name: row.failures for row in status.passes},
     )
+
+
+def _problems_by_kind(status: Status) -> Metric:
+    gauge = GaugeMetricFamily(
+        "jobs_problems_by_kind",
+        "Problems that the overview lists, by kind.",
+        labels=["kind", "queue", "task"],
+    )
+    counts = Counter((problem.kind, problem.queue, problem.task) for problem in status.problems)
+    for labels, count in counts.items():
+        gauge.add_metric(labels, count)
+    return gauge
 
 
 def _gauge(name: str, help_text: str, label: str, values: Mapping[str, float]) -> Metric:
