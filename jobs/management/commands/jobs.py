@@ -3,6 +3,7 @@
 import json
 from argparse import SUPPRESS, ArgumentParser
 from collections.abc import Callable
+from importlib.resources import files
 from typing import Any
 from uuid import UUID
 
@@ -30,6 +31,7 @@ SUBCOMMANDS = {
         "Exit with 1 if no live worker is running, if a queue has due jobs but no live worker, "
         "or if the database cannot be read. Other problems are printed as warnings."
     ),
+    "alerts": "Print a file of Prometheus alert rules for the queue's problems.",
     "retry": "Run failed or cancelled jobs again, or run scheduled or retryable jobs now.",
     "cancel": "Cancel jobs that have not finished. A running job is told to stop.",
     "pause": "Stop workers from starting the jobs of a queue or a task. Running jobs finish.",
@@ -120,6 +122,9 @@ class Command(BaseCommand):
         if critical := status.critical_problems:
             raise CommandError("\n".join(escape_unprintable(problem.text) for problem in critical))
         self.stdout.write(f"OK: {status.healthy_summary}")
+
+    def _handle_alerts(self, options: dict[str, Any]) -> None:
+        self.stdout.write(files("jobs").joinpath("alerts.yml").read_text(encoding="utf-8"))
 
     def _handle_retry(self, options: dict[str, Any]) -> None:
         self._change_jobs(options["ids"], control.retry, "retried")
