@@ -37,6 +37,7 @@ resources:
 worker:
   # When false, each site pod runs its built-in worker instead.
   enabled: true
+  # Set it to null under an autoscaler, so that an upgrade leaves the number of pods alone.
   replicaCount: 2
   # Variables for the workers alone, such as WORKER_RUNTIME_CONCURRENCY.
   extraEnv: []

@@ -5,7 +5,9 @@ metadata:
   name: {{ include "eventail.name" . }}-worker
   labels: {{- include "eventail.labels" . | nindent 4 }}
 spec:
+  {{- if not (kindIs "invalid" .Values.worker.replicaCount) }}
   replicas: {{ int .Values.worker.replicaCount }}
+  {{- end }}
   selector:
     matchLabels: {{- include "eventail.labels" . | nindent 6 }}
       app.kubernetes.io/component: worker
