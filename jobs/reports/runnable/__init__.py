@@ -26,7 +26,7 @@ def count_runnable(queues: Sequence[QueueReport]) -> dict[str, int]:
     with along_indexes():
         # The ticks come first, so that one whose job is enqueued meanwhile is not missed.
         ticks, has_more_ticks = read_due_ticks()
-        candidates = read_candidates([queue.name for queue in queues if not queue.pause])
+        candidates = read_candidates([queue for queue in queues if not queue.pause])
         runnable, partly_read = _count_jobs(candidates, queues, paused)
     runnable.update(ticks)
     figures = {}
@@ -46,7 +46,7 @@ def _count_jobs(
         states = (State.SCHEDULED, State.RETRYABLE, State.WAITING)
         partly_read |= {q.name for q in queues if any(q.counts[state] for state in states)}
     # Very many jobs often wait under a few keys. Those can be counted exactly, key by key.
-    if long_queues := candidates.with_more_available | candidates.with_more_waiting:
+    if long_queues := candidates.long_queues:
         listed, has_more_keys = keys.list_groups()
         groups |= {group for group in listed if group.queue in long_queues}
         if has_more_keys:

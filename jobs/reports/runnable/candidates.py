@@ -6,12 +6,13 @@ its wait is over.
 """
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from jobs.reports.due_jobs import FIRST_JOBS, IS_DUE
+from jobs.reports.due_jobs import FIRST_JOBS, FIRST_JOBS_READ, IS_DUE
 from jobs.reports.estimates import EXACT_UP_TO
+from jobs.reports.queues import QueueReport
 from jobs.reports.sql import fetch_all
 from jobs.store.events import HAS_COME_OR_TIMED_OUT
 from jobs.store.expiry import IS_NOT_EXPIRED
@@ -54,15 +55,17 @@ _CANDIDATES = f"""
     ),
     -- Each source gives all the rows that it has read, so that we can tell if it reached its cap.
     found (source, queue, task, limit_key, is_candidate) AS (
-        SELECT first.* FROM unnest(%(queues)s::text[]) AS name, LATERAL (
+        SELECT first.* FROM unnest(
+            %(queues)s::text[], %(available)s::int[], %(waiting)s::int[]
+        ) AS wanted (name, most_available, most_waiting), LATERAL (
             (
                 SELECT 'available', queue, task, limit_key, {IS_NOT_EXPIRED}
-                FROM jobs_job WHERE {FIRST_JOBS["available"]} LIMIT %(most)s + 1
+                FROM jobs_job WHERE {FIRST_JOBS["available"]} LIMIT most_available + 1
             )
             UNION ALL (
                 SELECT 'waiting', queue, task, limit_key,
                     NOT blocked AND NOT paused AND {IS_NOT_EXPIRED}
-                FROM jobs_job WHERE {FIRST_JOBS["waiting"]} LIMIT %(most)s + 1
+                FROM jobs_job WHERE {FIRST_JOBS["waiting"]} LIMIT most_waiting + 1
             )
         ) AS first
         UNION ALL (
@@ -119,12 +122,21 @@ class Candidates:
     with_more_waiting: set[str] = field(default_factory=set)
     has_more_overdue: bool = False
 
+    @property
+    def long_queues(self) -> set[str]:
+        return self.with_more_available | self.with_more_waiting
 
-def read_candidates(queues: list[str]) -> Candidates:
+
+def read_candidates(queues: Sequence[QueueReport]) -> Candidates:
     """Reads the ready jobs of these queues, and the overdue jobs of all."""
     seen = Candidates()
     ready_rows, overdue_rows = Counter[tuple[str, str]](), Counter[str]()
-    parameters = {"queues": queues, "most": EXACT_UP_TO, "waits": WAITS_CHECKED}
+    names = [queue.name for queue in queues]
+    caps = {
+        state: [EXACT_UP_TO if q.counts[state].exact else FIRST_JOBS_READ for q in queues]
+        for state in FIRST_JOBS
+    }
+    parameters = {"queues": names, "most": EXACT_UP_TO, "waits": WAITS_CHECKED, **caps}
     for source, queue, limit_key, rows, jobs in fetch_all(_CANDIDATES, parameters):
         if is_ready := source in FIRST_JOBS:
             ready_rows[source, queue] += rows
@@ -132,8 +144,14 @@ def read_candidates(queues: list[str]) -> Candidates:
             overdue_rows[source] += rows
         if jobs:
             (seen.ready if is_ready else seen.overdue)[Group(queue, limit_key)] += jobs
-    seen.with_more_available = {q for q in queues if ready_rows["available", q] > EXACT_UP_TO}
-    seen.with_more_waiting = {q for q in queues if ready_rows["waiting", q] > EXACT_UP_TO}
+    seen.with_more_available, seen.with_more_waiting = (
+        {
+            name
+            for name, cap in zip(names, caps[state], strict=True)
+            if ready_rows[state, name] > cap
+        }
+        for state in ("available", "waiting")
+    )
     seen.has_more_overdue = (
         max(overdue_rows["timed"], overdue_rows["resumed"]) > EXACT_UP_TO
         or overdue_rows["reminders"] > WAITS_CHECKED

@@ -88,7 +88,7 @@ def measure(groups: Sequence[Group], seen: Candidates) -> dict[Group, Size]:
     keys = list({group.limit_key for group in groups} - {None})
     rooms = dict(fetch_all(_ROOM, {"keys": keys})) if keys else {}
     with_room = {g: room for g in groups if (room := rooms.get(g.limit_key, LARGEST_COUNT)) > 0}
-    long_queues = seen.with_more_available | seen.with_more_waiting
+    long_queues = seen.long_queues
     counted = _count_ready_jobs([g for g in with_room if g.limit_key and g.queue in long_queues])
     sizes = {}
     for group, room in with_room.items():

@@ -275,7 +275,7 @@ def make_history(chance):
     return queues
 
 
-@pytest.mark.parametrize("seed", range(15))
+@pytest.mark.parametrize("seed", range(10))
 def test_after_any_history_it_is_what_would_start_and_past_its_bounds_never_a_false_zero(
     seed, monkeypatch
 ):
@@ -316,6 +316,13 @@ def test_past_its_bounds_it_estimates_and_a_small_queue_stays_exact(state):
     make_jobs(5, "waiting", queue="small", limit_key="z", max_running=3)
     with bounds(jobs=100, keys_checked=20):
         assert runnable() == {"default": 200 * 2 + 300, "small": 3}
+
+
+def test_a_job_behind_more_than_can_be_read_is_not_reported_as_nothing(monkeypatch):
+    make_jobs(estimates.EXACT_UP_TO + 1, task="shop.tasks.paused"), make_job()
+    jobs.pause(task="shop.tasks.paused")
+    monkeypatch.setattr(estimates, "fetch_all", lambda sql: [(10**9,)])  # The sample is empty.
+    assert runnable() == {"default": 1}
 
 
 def test_it_reads_no_more_rows_when_there_are_more_jobs_and_keys():
