@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import threading
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextvars import copy_context
 from typing import Any
@@ -27,7 +28,7 @@ from jobs.definition import registry
 from jobs.definition.tasks_api import Task, TaskResult, task_backends
 from jobs.exceptions import Snooze
 from jobs.models import Job, Pause, TaskPause
-from jobs.store import claiming, events, expiry, finishing, results, steps, workflows
+from jobs.store import claiming, events, expiry, finishing, logs, results, steps, workflows
 from jobs.store.connection import CallerConnection, run_all_batches
 from jobs.store.rows import JobRow, Outcome
 from jobs.store.states import FINISHED
@@ -87,6 +88,7 @@ def run_jobs(
 def _run(db: CallerConnection, execution: _ExecutionInTest, raise_errors: bool) -> Outcome:
     outcome = copy_context().run(execution.run)
     finishing.finish(db, [outcome])
+    execution.write_log(db)
     run_all_batches(workflows.release_dependents(db, [outcome["id"]]))
     if raise_errors and execution.error and not isinstance(execution.error, Snooze | Exit):
         raise execution.error
@@ -132,6 +134,7 @@ class _ExecutionInTest(Execution):
 
     def __init__(self, job: JobRow, options: Options, backend_class: type) -> None:
         super().__init__(job, options, backend_class)
+        self._log, self._log_lock = logs.RunLog(job), threading.RLock()
         self._outer_blocks = {each.alias: len(each.atomic_blocks) for each in connections.all()}
         # Inside a test's transaction, `call_task` opens one more.
         self._outer_blocks[queue_alias()] += CallerConnection().wrapper.in_atomic_block
@@ -168,6 +171,15 @@ class _ExecutionInTest(Execution):
 
     def report_progress(self, progress: str) -> None:
         finishing.write_progress(CallerConnection(), [(self.job.id, self.job.claim, progress)])
+
+    def keep_log_line(self, line: bytes) -> None:
+        with self._log_lock:
+            self._log.lines.add(line)
+
+    def write_log(self, db: CallerConnection) -> None:
+        with self._log_lock:
+            if not self._log.is_written:
+                logs.write(db, [self._log])
 
     def outcome_for_error(self, error: BaseException, task: Task[..., Any] | None) -> Outcome:
         if isinstance(error, KeyboardInterrupt):  # The developer wants to stop the tests.

@@ -1,5 +1,6 @@
 """The page of one job."""
 
+from datetime import datetime
 from typing import Any
 from uuid import UUID
 
@@ -8,14 +9,16 @@ from django.http import Http404, HttpRequest, HttpResponse
 from django.template.response import TemplateResponse
 from django.utils.translation import gettext as _
 
+from jobs.admin.kept_logs import KeptLogs
 from jobs.admin.presenters import JobPresenter, Viewer
 from jobs.admin.queries.steps import StepPage
 from jobs.admin.related_jobs import read_related_jobs
 from jobs.admin.timeline import Timeline
 from jobs.admin.wait_reasons import find_wait_reason
+from jobs.conf.options import current_options
 from jobs.definition import registry
 from jobs.models import Attempt, Job, Pause, TaskPause, Worker
-from jobs.reports.clock import database_now
+from jobs.reports.clock import database_now, seconds_between
 from jobs.reports.limits import read_usage
 from jobs.reports.sql import without_jit
 from jobs.reports.suspension import read_wait
@@ -23,6 +26,7 @@ from jobs.store.states import State
 
 MAX_LOG_ENTRIES = 20
 ATTEMPTS_PER_PAGE = 50
+LAST_LINES_WITHIN = 2.0
 
 
 def get_job_or_404(job_id: str) -> Job:
@@ -41,8 +45,8 @@ def show_job(request: HttpRequest, job_id: str) -> HttpResponse:
 
 def _context(request: HttpRequest, job: Job) -> dict[str, Any]:
     viewer, before = Viewer(request), _number_in(request, "before")
-    # The attempts are read first, so that the mask knows every step whose secret they can repeat.
-    attempts = _read_attempts(job, before)
+    # These two are read first, so that the mask knows every step whose secret they can repeat.
+    attempts, logs = _read_attempts(job, before), KeptLogs(job, _number_in(request, "log"))
     presenter = viewer.present(job)
     log_entries = LogEntry.objects.filter(
         content_type__app_label="jobs", content_type__model="job", object_id=str(job.id)
@@ -65,6 +69,7 @@ def _context(request: HttpRequest, job: Job) -> dict[str, Any]:
         "now": now,
         "job": job,
         "presenter": presenter,
+        "refreshes": _may_change(job, now),
         "times": [(label, moment) for label, moment in times if moment],
         "masked": not viewer.sees_secrets,
         "unknown_task": registry.find(job.task) is None,
@@ -78,8 +83,18 @@ def _context(request: HttpRequest, job: Job) -> dict[str, Any]:
         "timeline": Timeline(presenter, steps, wait, now),
         "related": read_related_jobs(job, viewer),
         "log_entries": log_entries.order_by("-action_time")[:MAX_LOG_ENTRIES],
+        "logs": logs,
+        "log_rows": logs.rows(presenter, is_masked=not viewer.sees_secrets),
         **_attempts(presenter, attempts, is_later_page=bool(before)),
     }
+
+
+def _may_change(job: Job, now: datetime) -> bool:
+    """A job's last log lines are written a moment after its outcome."""
+    if job.finished_at is None:
+        return True
+    keeps_logs = current_options().keep_logs is not None
+    return keeps_logs and seconds_between(job.finished_at, now) < LAST_LINES_WITHIN
 
 
 def _read_attempts(job: Job, before: int | None) -> list[Attempt]:

@@ -12,6 +12,7 @@ from django.utils import timezone
 from jobs.attempt import outcomes
 from jobs.attempt.current import RunningJob, running_job
 from jobs.attempt.history import failed_attempts, result_for_attempt
+from jobs.attempt.logs.capture import capture_logs
 from jobs.attempt.observing import AttemptReport, Report, observed, observers
 from jobs.attempt.policy import AttemptPolicy
 from jobs.attempt.steps.exits import Exit, Refuse
@@ -33,7 +34,7 @@ class Execution:
     """Finds a job's task, calls it between Django's two signals, and returns the outcome.
 
     It writes nothing to the database but the task's steps. A runner and `run_jobs` each have a
-    subclass, which says how the task is called and where its progress goes.
+    subclass, which says how the task is called and where its progress and its log lines go.
     """
 
     _report: Report | None = None  # It is set while the attempt is observed.
@@ -47,6 +48,12 @@ class Execution:
 
     def run(self) -> Outcome:
         """Call this in a `contextvars` context of its own, because it sets the current job."""
+        if self.options.keep_logs is None:
+            return self._run_observed()
+        with capture_logs(self.options.keep_logs, self.keep_log_line):
+            return self._run_observed()
+
+    def _run_observed(self) -> Outcome:
         if not observers():
             return self._run()
         with observed(self.current, self.job) as self._report:
@@ -108,6 +115,10 @@ class Execution:
         raise NotImplementedError
 
     def report_progress(self, progress: str) -> None:
+        raise NotImplementedError
+
+    def keep_log_line(self, line: bytes) -> None:
+        """This is called on whichever thread has logged the line."""
         raise NotImplementedError
 
     @property

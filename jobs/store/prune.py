@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from jobs.conf.options import Options
+from jobs.store.bookmarks import START
 from jobs.store.connection import BATCH, Connection
 from jobs.store.payload import dumps
 
@@ -81,27 +82,32 @@ DELETE_JOBS = f"""
     dependencies AS (DELETE FROM jobs_dependency WHERE job_id = ANY(ARRAY(TABLE gone))),
     steps AS (DELETE FROM jobs_step WHERE job_id = ANY(ARRAY(TABLE gone))),
     reminders AS (DELETE FROM jobs_reminder WHERE job_id = ANY(ARRAY(TABLE gone))),
+    logs AS (DELETE FROM jobs_attemptlog WHERE job_id = ANY(ARRAY(TABLE gone))),
     submissions AS (DELETE FROM jobs_submission WHERE job_id = ANY(ARRAY(TABLE gone)))
     SELECT count(*) FROM gone
 """
 
-# The first release's cleaner knows nothing of steps, and so leaves them behind.
-DELETE_ORPHANED_STEPS = f"""
-    -- This hops from one job's steps to the next job's, however many each has.
+# The first release's cleaner knows nothing of steps and logs, and so leaves them behind.
+DELETE_ORPHANS = f"""
+    -- This hops from one job that has steps or logs to the next, however many each has. It goes
+    -- from new ids to old ones, since a walk toward the new might never catch up and start again.
     WITH RECURSIVE owner (id, number) AS (
-        SELECT %(after)s::uuid, 0
+        SELECT coalesce(nullif(%(before)s::uuid, '{START}'), '{"f" * 32}'), 0
         UNION ALL
-        SELECT next.job_id, number + 1 FROM owner, LATERAL (
-            SELECT job_id FROM jobs_step WHERE job_id > owner.id ORDER BY job_id LIMIT 1
-        ) AS next
-        WHERE number < {BATCH}
+        SELECT greatest(
+            (SELECT job_id FROM jobs_step WHERE job_id < owner.id ORDER BY 1 DESC LIMIT 1),
+            (SELECT job_id FROM jobs_attemptlog WHERE job_id < owner.id ORDER BY 1 DESC LIMIT 1)
+        ), number + 1
+        FROM owner WHERE number < {BATCH} AND id IS NOT NULL
     ),
     gone AS MATERIALIZED (
         SELECT id FROM owner
-        WHERE number > 0 AND (SELECT true FROM jobs_job WHERE id = owner.id) IS NULL
+        WHERE number > 0 AND id IS NOT NULL
+            AND (SELECT true FROM jobs_job WHERE id = owner.id) IS NULL
     ),
     steps AS (DELETE FROM jobs_step WHERE job_id = ANY(ARRAY(TABLE gone))),
-    reminders AS (DELETE FROM jobs_reminder WHERE job_id = ANY(ARRAY(TABLE gone)))
+    reminders AS (DELETE FROM jobs_reminder WHERE job_id = ANY(ARRAY(TABLE gone))),
+    logs AS (DELETE FROM jobs_attemptlog WHERE job_id = ANY(ARRAY(TABLE gone)))
     SELECT EXISTS (TABLE gone), (SELECT id::text FROM owner WHERE number = {BATCH})
 """
 
@@ -129,12 +135,12 @@ def delete_old_jobs(db: Connection, options: Options, ids: list[str]) -> int:
     return int(deleted)
 
 
-def delete_orphaned_steps(db: Connection, after: str) -> tuple[bool, str | None]:
-    """Look at the steps of a batch of jobs whose ids come after this one.
+def delete_orphans(db: Connection, before: str) -> tuple[bool, str | None]:
+    """Look at the steps and logs of a batch of jobs whose ids come before this one, or the newest.
 
     Returns whether any were deleted, and the last of those ids unless no others follow it.
     """
-    [(has_deleted, last_id)] = db.query(DELETE_ORPHANED_STEPS, {"after": after})
+    [(has_deleted, last_id)] = db.query(DELETE_ORPHANS, {"before": before})
     return has_deleted, last_id
 
 

@@ -91,6 +91,14 @@ class Progress(NamedTuple):
     progress: str
 
 
+class LogLine(NamedTuple):
+    """An attempt has logged a line that `KEEP_LOGS` asks for."""
+
+    job_id: str
+    claim: int
+    line: bytes  # As `jobs.attempt.logs.lines` has encoded it.
+
+
 class CountsRestarted(NamedTuple):
     """A task has recorded a step, so its job's earlier failures and crashes no longer count."""
 
@@ -112,7 +120,7 @@ class Retire(NamedTuple):
 
 
 ToRunner = Setup | RunJobs | StopJob | CloseIdleConnections
-ToSupervisor = Ready | TaskPolicy | Progress | CountsRestarted | JobsEnded | Retire
+ToSupervisor = Ready | TaskPolicy | Progress | LogLine | CountsRestarted | JobsEnded | Retire
 Message = ToRunner | ToSupervisor
 
 _CLASS_BY_NAME = {each.__name__: each for each in get_args(Message)}

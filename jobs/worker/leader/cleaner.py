@@ -37,12 +37,12 @@ class Cleaner(MaintenancePass):
             yield 0
         while sweeps.review_keys(self.db) == BATCH:
             yield 0
-        while self._delete_orphaned_steps():
+        while self._delete_orphans():
             yield 0
         return None
 
-    def _delete_orphaned_steps(self) -> bool:
+    def _delete_orphans(self) -> bool:
         """Return whether to go on. Orphans are rare, so a run ends at a batch that has none."""
-        has_deleted, last_id = prune.delete_orphaned_steps(self.db, self._bookmark.read())
+        has_deleted, last_id = prune.delete_orphans(self.db, self._bookmark.read())
         self._bookmark.move_to(last_id or bookmarks.START)
         return has_deleted and last_id is not None

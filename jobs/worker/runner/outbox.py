@@ -14,12 +14,14 @@ class Outbox:
     """Owns the writing end of the socket, and keeps the messages of several threads apart.
 
     A lock cannot do that for a child that a task has forked, so such a child closes the socket. It
-    sends its progress to the runner, in datagrams, which arrive whole. The runner passes them on.
+    sends its progress and its log lines to the runner, in datagrams, which arrive whole. The runner
+    passes them on.
     """
 
     def __init__(self, channel: socket.socket) -> None:
         self._channel = channel
-        self._lock = threading.Lock()
+        # A task's signal handler or finalizer may log while its own thread is sending a line.
+        self._lock = threading.RLock()
         self._from_children, self._to_runner = socket.socketpair(type=socket.SOCK_DGRAM)
         self._from_children.setblocking(False)
         self._to_runner.settimeout(1)
@@ -29,12 +31,12 @@ class Outbox:
     def send(self, message: protocol.ToSupervisor) -> None:
         data = protocol.encode(message)
         if self._is_child:
-            if isinstance(message, protocol.Progress):
+            if isinstance(message, protocol.Progress | protocol.LogLine):
                 with suppress(OSError):  # The runner is gone or stuck. The child's work goes on.
                     self._to_runner.send(data)
             return
         with self._lock:
-            if self._has_forked:  # A child's last progress must arrive before the job's outcome.
+            if self._has_forked:  # A child's last message must arrive before the job's outcome.
                 self._pass_on()
             self._channel.sendall(data)
 

@@ -137,6 +137,9 @@ class StoppableExecution(Execution):
     def report_progress(self, progress: str) -> None:
         self._send(protocol.Progress(self.job.id, self.job.claim, progress))
 
+    def keep_log_line(self, line: bytes) -> None:
+        self._send(protocol.LogLine(self.job.id, self.job.claim, line))
+
     def on_recorded(self) -> None:
         if self.job.failures or self.job.abandons:
             self._send(protocol.CountsRestarted(self.job.id, self.job.claim))

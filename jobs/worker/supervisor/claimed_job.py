@@ -4,6 +4,7 @@ import logging
 
 from jobs.attempt.outcomes import has_own_report
 from jobs.conf.logs import REPEATS_A_FAILURE
+from jobs.store.logs import RunLog
 from jobs.store.rows import ClaimKey, JobRow, Outcome
 from jobs.worker.supervisor.stopping import JobStop
 
@@ -18,7 +19,7 @@ class ClaimedJob:
     While it runs, its `RunnerHandle` owns it. After `end`, the `OutcomeBuffer` does.
     """
 
-    __slots__ = ("began_at", "duration", "key", "outcome", "progress", "row", "stop")
+    __slots__ = ("began_at", "duration", "kept_log", "key", "outcome", "progress", "row", "stop")
 
     outcome: Outcome  # These two are set by `end`.
     duration: float
@@ -28,7 +29,12 @@ class ClaimedJob:
         self.key: ClaimKey = (row.id, row.claim)
         self.began_at = now
         self.progress: str | None = None  # What the task has reported, until it is written.
+        self.kept_log: RunLog | None = None  # It is made when the task logs its first line.
         self.stop = JobStop()
+
+    def keep_log_line(self, line: bytes) -> None:
+        self.kept_log = self.kept_log or RunLog(self.row)
+        self.kept_log.lines.add(line)
 
     def end(self, outcome: Outcome, now: float) -> None:
         self.outcome, self.duration = outcome, now - self.began_at

@@ -29,6 +29,7 @@ from jobs.worker.supervisor.heartbeat import Heartbeat
 from jobs.worker.supervisor.launch import Launch
 from jobs.worker.supervisor.leadership import Leadership
 from jobs.worker.supervisor.listener import Listener
+from jobs.worker.supervisor.log_writer import LogWriter
 from jobs.worker.supervisor.outcome_buffer import OutcomeBuffer
 from jobs.worker.supervisor.poller import Poller
 from jobs.worker.supervisor.pool import RunnerPool
@@ -94,6 +95,7 @@ class Supervisor:
         )
         self._leadership = Leadership(db, worker.id, leader_loop)
         self._progress = ProgressWriter(db, self._pool)
+        self._logs = LogWriter(db, self._pool, options)
         self._poller = Poller(
             db,
             worker,
@@ -106,7 +108,7 @@ class Supervisor:
             turns=turns,
         )
         parts = (self._heartbeat, self._dispatcher, self._poller, self._progress, leader_loop)
-        self._duties = [duty for part in parts for duty in part.duties]
+        self._duties = [duty for part in parts for duty in part.duties] + self._logs.duties
         self._burst: Burst | None = None
         if burst:
             self._burst = Burst(
@@ -130,6 +132,7 @@ class Supervisor:
             on_exit.callback(self._listener.close)
             while not self._shutdown.is_done:
                 self._turn()
+            self._logs.write_before_exit()
             self._deregister()
         if self._exit_error:
             raise CommandError(self._exit_error)
@@ -166,7 +169,7 @@ class Supervisor:
         talk_at = min(
             self._heartbeat.next_at, self._wakeup.poll_at, dispatch_at, self._leadership.next_at
         )
-        talk_at = max(talk_at, self._contact.retry_at)
+        talk_at = max(min(talk_at, self._logs.next_at), self._contact.retry_at)
         # An idle worker has no deadline to watch, and sleeps until its next poll.
         if self._burst or stopping or self._pool.has_deadlines:
             return min(talk_at, self._next_check_at)
@@ -199,6 +202,8 @@ class Supervisor:
             self._progress.step(now)
             if self._burst and not self._pool.has_running_jobs:
                 self._finish_burst_if_over(self._burst)
+        if now >= self._logs.next_at:  # It comes last, so that its error costs nothing else a turn.
+            self._logs.step(now)
 
     def _poll(self, now: float) -> None:
         report_health(self._duties, self._heartbeat, self._process.alive_file)
@@ -217,6 +222,8 @@ class Supervisor:
 
     def _on_job_ended(self, job: ClaimedJob) -> None:
         self._outcomes.add(job)
+        if job.kept_log:
+            self._logs.add(job.kept_log)
         if job.row.suspect:  # Claims have passed over other suspects while this one ran.
             self._wakeup.wake()
 

@@ -196,6 +196,9 @@ class RunnerHandle:
                 # A thread that a task started may go on reporting after the job has ended.
                 if job := self.jobs.get((message.job_id, message.claim)):
                     job.progress = message.progress
+            case protocol.LogLine():
+                if job := self.jobs.get((message.job_id, message.claim)):
+                    job.keep_log_line(message.line)
             case protocol.CountsRestarted():
                 if job := self.jobs.get((message.job_id, message.claim)):
                     job.row = job.row._replace(failures=0, abandons=0)

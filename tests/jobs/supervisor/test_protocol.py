@@ -19,6 +19,7 @@ MESSAGES = [
     protocol.Retire("shop.tasks.add", "left a mess"),
     protocol.TaskPolicy("shop.tasks.add", float("inf"), 25),
     protocol.Progress("job", 2**62, "{}"),
+    protocol.LogLine("job", 2**62, b"[]"),
     protocol.CountsRestarted("job", 2**62),
     protocol.JobsEnded([{"id": "job", "claim": 2**62, "state": "completed"}]),
 ]
