@@ -83,10 +83,10 @@ def _mask_together(texts: list[str], mask: Callable[[str], str]) -> list[str]:
     restored, *pieces = mask(whole).split(HIDDEN)
     position = len(restored)
     # Where the dots stand for several lines, each of those lines gets dots of its own. Only what
-    # the mask has returned is shown. The original is used just to count its line breaks.
+    # the mask has returned is shown. The original is used just to find its line breaks.
     for number, piece in enumerate(pieces, 1):
         start = len(whole) - len(piece) if number == len(pieces) else whole.find(piece, position)
-        restored += HIDDEN + f"\n{HIDDEN}" * whole.count("\n", position, start) + piece
+        restored += re.sub(r"[^\n]+", HIDDEN, whole[position:start] or HIDDEN) + piece
         position = start + len(piece)
     lines = iter(restored.split("\n"))
     return ["\n".join(islice(lines, text.count("\n") + 1)) for text in texts]

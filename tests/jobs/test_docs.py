@@ -444,6 +444,17 @@ def test_a_long_job_that_is_cancelled_stops_and_keeps_what_it_committed(project)
         assert project.count_exported() == 2
 
 
+@on_guide("logs.md")
+def test_an_exports_lines_are_kept_with_its_job_and_not_printed(project):
+    project.add_orders(2)
+    printed = project.manage("runworker", "--burst")
+    [(lines,)] = project.sql("SELECT first_lines FROM jobs_attemptlog")
+    texts = [json.loads(line)[-1] for line in lines.splitlines()]
+    assert texts[0] == "Exporting 2 orders"
+    assert sorted(texts[1:]) == ["Exported order 1", "Exported order 2"]
+    assert "Export" not in printed
+
+
 @on_guide("testing.md")
 def test_the_example_tests_pass(project):
     assert "Ran 3 tests" in project.manage("test")
