@@ -36,6 +36,8 @@ _READ = """
 class KeptLogs:
     """Reads which of a job's attempts have a log, and the lines of the one that is `shown`."""
 
+    shown: int | None
+    attempts: list[int]
     most_attempts = MOST_ATTEMPTS
 
     def __init__(self, job: Job, chosen: int | None) -> None:

@@ -70,7 +70,7 @@ def _wrap_logger_class() -> None:
         return is_enabled(self, record.levelno) and passed
 
     logging.Logger.isEnabledFor = is_enabled_or_kept  # type: ignore[method-assign]
-    logging.Logger.filter = filter_and_keep  # type: ignore[method-assign]
+    logging.Logger.filter = filter_and_keep  # type: ignore[method-assign, assignment]
 
 
 def _capture_for(logger: logging.Logger, level: int) -> _Capture | None:
