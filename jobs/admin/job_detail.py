@@ -26,7 +26,7 @@ from jobs.store.states import State
 
 MAX_LOG_ENTRIES = 20
 ATTEMPTS_PER_PAGE = 50
-LAST_LINES_WITHIN = 2.0
+LAST_LINES_WITHIN = 2.0  # Seconds after a job has finished.
 
 
 def get_job_or_404(job_id: str) -> Job:

@@ -60,11 +60,7 @@ WRITE = f"""
     SELECT job_id::text FROM given EXCEPT SELECT job_id::text FROM written
 """
 
-# The commit does not wait for the disk either. The next outcome's commit does that for it.
-GIVE_UP_SOON = """
-    SET LOCAL lock_timeout = '100ms'; SET LOCAL statement_timeout = '1s';
-    SET LOCAL synchronous_commit = off
-"""
+GIVE_UP_SOON = "SET LOCAL lock_timeout = '100ms'; SET LOCAL statement_timeout = '1s'"
 
 
 class RunLog:

@@ -19,9 +19,7 @@ from jobs.worker.supervisor.pool import RunnerPool
 logger = logging.getLogger("jobs.worker")
 
 BATCH_INTERVAL = 0.05  # A busy worker gathers the logs of ended runs for so many seconds.
-RUNNING_INTERVAL = (
-    2.0  # Each write replaces a whole row, so a running job's is not written oftener.
-)
+RUNNING_INTERVAL = 2.0  # A running job's log is written less often, as each write replaces it all.
 # Outcomes wait while logs are written. So a timeout, an outage or a slow write leads to a pause.
 SLOW_WRITE, PAUSE = 0.5, 5.0
 LAST_WRITES_WITHIN = 2.0
