@@ -1,11 +1,9 @@
 """System checks of the queue's settings, and of the project around it."""
 
 import difflib
-import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from fnmatch import fnmatchcase
-from importlib import import_module
 from typing import Any
 
 from django.apps import apps
@@ -19,6 +17,7 @@ from jobs.conf.database import queue_alias
 from jobs.conf.options import BACKEND, backend_aliases, read_options
 from jobs.conf.requirements import missing_app, missing_postgresql
 from jobs.definition import middleware, overrides, registry
+from jobs.definition.discovery import import_module_of_pattern
 
 
 def check_settings(**kwargs: object) -> list[CheckMessage]:
@@ -92,10 +91,8 @@ def _check_patterns() -> Iterator[CheckMessage]:
 
 def _matches_a_task(pattern: str) -> bool:
     """A task outside the apps' `tasks` modules may not have been imported yet."""
-    module = re.split(r"[*?\[]", pattern)[0].rpartition(".")[0]
-    if module and not any(fnmatchcase(path, pattern) for path in registry.known_tasks()):
-        with suppress(Exception):
-            import_module(module)
+    if not any(fnmatchcase(path, pattern) for path in registry.known_tasks()):
+        import_module_of_pattern(pattern)
     return any(fnmatchcase(path, pattern) for path in registry.known_tasks())
 
 

@@ -5,6 +5,8 @@ project without Celery, and that is no reason for the project not to start.
 """
 
 import logging
+import re
+from contextlib import suppress
 from importlib import import_module
 
 from django.apps import apps
@@ -26,6 +28,13 @@ def import_task_modules() -> None:
                 if may_use_tasks_api(name):
                     raise
                 _skipped[name] = one_line(error)
+
+
+def import_module_of_pattern(pattern: str) -> None:
+    """Try to import the module that a pattern from the settings names before its first wildcard."""
+    if module := re.split(r"[*?\[]", pattern)[0].rpartition(".")[0]:
+        with suppress(Exception):
+            import_module(module)
 
 
 def warn_of_skipped_modules(logger: logging.Logger) -> None:
