@@ -37,10 +37,16 @@ def schedule(
             raise ValueError("it needs cron or every")
     except ValueError as error:
         raise ValueError(f"The schedule {name!r}: {error}.") from None
+    save_schedule(name, prepared, recurrence)
+
+
+def save_schedule(name: str, prepared: Prepared[Any], recurrence: Recurrence) -> bool:
+    """Take a name and a rule that have been checked, and return whether the name is new."""
     db, call = _read_call(prepared)
     first_tick = recurrence.first_tick(schedules.now(db), None)
-    stored_schedules.save(db, name, call, _timing_of(recurrence), first_tick)
+    is_new = stored_schedules.save(db, name, call, _timing_of(recurrence), first_tick)
     notify.something_changed(db)
+    return is_new
 
 
 def unschedule(name: str) -> bool:

@@ -82,6 +82,8 @@ SAVE = f"""
         job_is_outdated = old.job_is_outdated
             OR (old.task, old.arguments, old.scope)
                 <> (excluded.task, excluded.arguments, excluded.scope)
+    -- Only a row that has just been inserted has no xmax.
+    RETURNING xmax = 0
 """
 
 # The locks end with the statement. They are taken so that locked rows cannot fill the batch.
@@ -140,9 +142,14 @@ RECORD_ERROR = """
 """
 
 
-def save(db: Connection, name: str, call: StoredCall, timing: Timing, first_tick: datetime) -> None:
-    """Make the schedule, or replace it. A pause stays, and under the same timing the next tick."""
-    db.query(SAVE, {"name": name, **call._asdict(), **timing._asdict(), "next_at": first_tick})
+def save(db: Connection, name: str, call: StoredCall, timing: Timing, first_tick: datetime) -> bool:
+    """Make the schedule or replace it, and return whether it is new.
+
+    A pause stays, and under the same timing the next tick.
+    """
+    params = {"name": name, **call._asdict(), **timing._asdict(), "next_at": first_tick}
+    [(is_new,)] = db.query(SAVE, params)
+    return bool(is_new)
 
 
 def delete(db: Connection, name: str) -> bool:
