@@ -4,16 +4,16 @@ Its steps are: check the jobs, show them to the middleware, build their rows and
 that are no duplicates, link the jobs to the ones that they wait for, and announce them. A step that
 every job must pass belongs here.
 
-It has four callers: the backend's `enqueue` (which is what `task.enqueue()` calls), `enqueue_many`,
-`enqueue_for_caller` for the HTTP view, and the leader, for the ticks of schedules. For those it
-runs inside the supervisor, with no request and on a connection that is not Django's, and so it
-leaves the middleware out. A retry does not come here, because it changes a job that exists. Nor
-does the job of a failure hook, which `jobs.store.hooks` inserts.
+It has five callers: the backend's `enqueue` (which is what `task.enqueue()` calls), `enqueue_many`,
+`enqueue_for_caller` for the HTTP view, the admin's form, and the leader, for the ticks of
+schedules. For those it runs inside the supervisor, with no request and on a connection that is not
+Django's, and so it leaves the middleware out. A retry does not come here, because it changes a job
+that exists. Nor does the job of a failure hook, which `jobs.store.hooks` inserts.
 """
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from typing import Any, NamedTuple
 
@@ -37,14 +37,24 @@ class Enqueued(NamedTuple):
 
 
 def enqueue(
-    db: Connection, backend: BaseTaskBackend, jobs: Sequence[NewJob], *, announce: bool = True
+    db: Connection,
+    backend: BaseTaskBackend,
+    jobs: Sequence[NewJob],
+    *,
+    announce: bool = True,
+    after_middleware: Callable[[], None] | None = None,
 ) -> Enqueued:
-    """Write all of the jobs or none. To `announce` them is to send Django's `task_enqueued`."""
+    """Write all of the jobs or none. To `announce` them is to send Django's `task_enqueued`.
+
+    `after_middleware` may change what the middleware has set on the jobs.
+    """
     _check(backend, jobs)
     listeners: Listeners = []
     try:
         if jobs and not jobs[0].is_tick:
             show_to_middleware(jobs, listeners)
+        if after_middleware:
+            after_middleware()
         stored = _store(db, jobs)
     except BaseException as error:
         for _, listener in listeners:
