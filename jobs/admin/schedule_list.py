@@ -1,6 +1,6 @@
 """The page that lists stored schedules, in the order of their names."""
 
-from datetime import timedelta
+from datetime import datetime, timedelta
 from functools import cached_property
 from typing import Any
 
@@ -14,10 +14,13 @@ from django.utils.http import urlencode
 from django.utils.translation import gettext_lazy as _
 
 from jobs.admin.call_presenter import CallPresenter, argument_columns
+from jobs.admin.enqueue.admin_tasks import may_delete_schedule_of
+from jobs.admin.enqueue.ticks import UpcomingTick, upcoming_ticks
 from jobs.admin.permissions import can_see_secrets
-from jobs.definition.recurrence import Every
+from jobs.definition.recurrence import Every, read_recurrence
 from jobs.masking import Mask, NoMask
 from jobs.models import Job, StoredSchedule
+from jobs.reports.clock import as_aware
 from jobs.reports.schedules import describe_recurrence
 from jobs.reports.status import Status
 from jobs.reports.suspension import SUSPENSION_COLUMNS, suspended_in
@@ -34,6 +37,7 @@ class ScheduleFilterForm(forms.Form):
 
     q = forms.CharField(label=_("Search"), required=False, max_length=500)
     show = forms.ChoiceField(label=_("Show"), required=False, choices=SHOW_CHOICES)
+    name = forms.CharField(label=_("Name"), required=False, strip=False)  # That one schedule alone.
     after = forms.CharField(label=_("Page"), required=False, strip=False)
 
     def query_string(self, **changes: str) -> str:
@@ -61,6 +65,21 @@ class SchedulePresenter(CallPresenter):
     def is_held_up(self) -> bool:
         return bool(self.last_job and suspended_in(self.last_job))
 
+    @property
+    def can_delete(self) -> bool:
+        return may_delete_schedule_of(self.row.task)
+
+    def next_ticks(self, now: datetime) -> list[UpcomingTick]:
+        """There are none while it is paused or broken, or if its rule cannot be read."""
+        row = self.row
+        try:
+            recurrence = read_recurrence(row.every, row.cron, row.cron_timezone)
+        except ValueError:
+            return []
+        if not recurrence or row.paused_at or row.error is not None:
+            return []
+        return upcoming_ticks(recurrence, as_aware(row.next_at), now)
+
     def error(self) -> str:
         return self.mask.text(self.row.error or "")
 
@@ -81,7 +100,10 @@ def list_stored_schedules(request: HttpRequest) -> HttpResponse:
         "now": status.now,
     }
     if filters.is_valid():
-        context |= _results(filters, sees_secrets=can_see_secrets(request))
+        results = _results(filters, sees_secrets=can_see_secrets(request))
+        context |= results
+        if filters.cleaned_data["name"] and results["rows"]:
+            context["ticks"] = results["rows"][0].next_ticks(status.now)
     code = 200 if filters.is_valid() else 400
     return TemplateResponse(request, "admin/jobs/schedule_list.html", context, status=code)
 
@@ -89,6 +111,8 @@ def list_stored_schedules(request: HttpRequest) -> HttpResponse:
 def _results(filters: ScheduleFilterForm, *, sees_secrets: bool) -> dict[str, Any]:
     text, after = filters.cleaned_data["q"], filters.cleaned_data["after"]
     matching = StoredSchedule.objects.filter(SHOW_FILTERS[filters.cleaned_data["show"]])
+    if name := filters.cleaned_data["name"]:
+        matching = matching.filter(name=name)
     if text:
         # These two are never masked, so a search cannot confirm a guess at a secret.
         matching = matching.filter(_contains("name", text) | _contains("task", text))
@@ -97,7 +121,7 @@ def _results(filters: ScheduleFilterForm, *, sees_secrets: bool) -> dict[str, An
     names = list(later[: SEARCH_COUNTS_UP_TO if text else PAGE_SIZE + 1])
     page = names[:PAGE_SIZE]
     return {
-        "rows": _present(page, sees_secrets=sees_secrets),
+        "rows": present_schedules(page, sees_secrets=sees_secrets),
         "count": len(names) if text else matching.count(),
         "count_is_partial": text and (after or len(names) == SEARCH_COUNTS_UP_TO),
         "first_query": filters.query_string(after=""),
@@ -112,7 +136,7 @@ def _contains(column: str, text: str) -> Q:
     return Q((f"{column}__icontains", text))
 
 
-def _present(names: list[str], *, sees_secrets: bool) -> list[SchedulePresenter]:
+def present_schedules(names: list[str], *, sees_secrets: bool) -> list[SchedulePresenter]:
     # An error's mask learns the secrets from the arguments, so it needs them however large.
     columns = argument_columns(Q() if sees_secrets else Q(error__isnull=False))
     schedules = StoredSchedule.objects.filter(name__in=names).order_by("name")
