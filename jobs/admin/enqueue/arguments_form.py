@@ -45,7 +45,8 @@ class ArgumentsForm(forms.Form):
         if self.errors:
             return
         try:
-            self.call = self._parameters.join(values, self._original and self._original.call)
+            like = self._original.call if self._original else None
+            self.call = self._parameters.join(values, like)
             if self._original:
                 self._original.check_nothing_is_revealed(typed, values)
         except forms.ValidationError as error:

@@ -19,6 +19,8 @@ NO_VALUE: Any = Parameter.empty
 
 
 class Call(NamedTuple):
+    """A job's arguments, in the form in which it stores them."""
+
     args: list[Any]
     kwargs: dict[str, Any]
 
@@ -29,7 +31,7 @@ class Parameters:
     def __init__(self, task: Task[..., Any]) -> None:
         self._function = task.func
         self.all = list(read_signature(task.func).parameters.values())
-        if task.takes_context:
+        if task.takes_context and self.all[0].kind is not Parameter.VAR_POSITIONAL:
             del self.all[0]  # The worker passes it.
         self._positional = self._of_kind(Parameter.POSITIONAL_ONLY, Parameter.POSITIONAL_OR_KEYWORD)
         self._keywords = {

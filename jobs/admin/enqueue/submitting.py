@@ -38,7 +38,7 @@ MAX_ERROR_LENGTH = 1000
 class Submitter:
     """Submits one call for one user, and tells them and the admin's log what came of it.
 
-    A refusal is raised as a ValidationError, and leaves nothing behind. The log never gets an
+    A refusal is raised as a ValidationError, and nothing is stored then. The log never gets an
     argument, since it outlives the job and is not masked.
     """
 
@@ -49,10 +49,15 @@ class Submitter:
 
     def enqueue(self, run_after: datetime | None) -> str:
         """Returns the id of the new job, or of the job that it is a duplicate of."""
-        with transaction.atomic(queue_alias()):
-            with self._refusing_on_error():
-                job_id, is_new = self._put_through_pipeline(run_after)
-            self._log_enqueue(job_id, is_new, run_after)
+        try:
+            with transaction.atomic(queue_alias()):
+                with self._refusing_on_error():
+                    job_id, is_new = self._put_through_pipeline(run_after)
+                self._log_enqueue(job_id, is_new, run_after)
+        except forms.ValidationError:
+            # The project's code has had the first job's secrets, and the user reads its answer.
+            self._log_on_original("Tried to enqueue it again, which was refused.")
+            raise
         if not is_new:
             messages.warning(self._request, self._duplicate_text())
         elif run_after:
@@ -90,10 +95,13 @@ class Submitter:
         if run_after:
             entry += f", for {exact_time(run_after)}"
         if self._original:
-            job = self._original.job
-            entry += f", from the job {job.id}"
-            log_action(self._request, Job, f"Enqueued again, as {job_id}.", (job.id, str(job)))
+            entry += f", from the job {self._original.job.id}"
+        self._log_on_original(f"Enqueued again, as {job_id}.")
         log_action(self._request, Job, f"{entry}.", (job_id, f"{self._task.module_path} {job_id}"))
+
+    def _log_on_original(self, entry: str) -> None:
+        if self._original:
+            log_action(self._request, Job, entry, (self._original.job.id, str(self._original.job)))
 
     def _duplicate_text(self) -> str:
         if registry.options_of(self._task).debounce:

@@ -13,6 +13,8 @@ COUNT = 5
 
 
 class UpcomingTick(NamedTuple):
+    """One line of the list. A tick that is due comes as soon as a leader looks."""
+
     at: datetime
     is_due: bool
 

@@ -138,10 +138,11 @@ def test_meta_or_a_fair_key_that_repeats_a_secret_is_not_kept_without_it(starter
     assert SECRET not in response.text + accepted.text
 
 
-def test_an_error_that_repeats_a_secret_is_masked(starter, allow):
+def test_an_error_that_repeats_a_secret_is_masked_and_the_try_is_logged(starter, allow):
     allow("Refuses")
     response = send(starter, again("call_api", "x", SECRET))
     assert f"No more of ['x', '{HIDDEN}']" in words(response)
+    assert LogEntry.objects.get().change_message == "Tried to enqueue it again, which was refused."
     assert SECRET not in response.text
 
 
