@@ -455,6 +455,27 @@ def test_an_exports_lines_are_kept_with_its_job_and_not_printed(project):
     assert "Export" not in printed
 
 
+@on_guide("start-by-hand.md")
+def test_an_operator_exports_a_range_of_orders_from_the_admin(project):
+    project.add_orders(4)
+    printed = project.shell("""
+        from django.contrib.auth.models import Permission, User
+        from django.test import Client
+
+        user = User.objects.create(username="operator", is_staff=True)
+        user.user_permissions.set(Permission.objects.filter(codename__in=["view_job", "add_job"]))
+        client = Client(SERVER_NAME="localhost")
+        client.force_login(user)
+        url = "/admin/jobs/job/enqueue/shop.tasks.export_orders/"
+        print(client.get(url).text)
+        typed = {"arg-first_id": "2", "arg-last_id": " 3 ", "arg-which": '"all"', "when": "now"}
+        client.post(url, typed)
+    """)
+    assert "The number of the last one, which is included." in printed
+    project.run_due_jobs()
+    assert project.sql("SELECT id FROM shop_order WHERE exported ORDER BY id") == [(2,), (3,)]
+
+
 @on_guide("testing.md")
 def test_the_example_tests_pass(project):
     assert "Ran 3 tests" in project.manage("test")
