@@ -57,6 +57,7 @@ class Limit:
     def _read(self, max_running: object, rate: object, key: object) -> None:
         if max_running is None and rate is None and key is None:
             raise ValueError("it needs max_running, rate or key")
+        self._as_given = {"max_running": max_running, "rate": rate, "key": key}  # For the admin.
         self._max_running = _number_for_key("max_running", count, max_running)
         self._rate = _number_for_key(self._rate_option, parse_rate, rate)
         self._key = None if key is None else named("key", plain_function, key)

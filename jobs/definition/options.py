@@ -46,13 +46,23 @@ class TaskOptions:
 NO_OPTIONS = TaskOptions()
 
 
+@dataclass(frozen=True, slots=True)
+class IsInstanceOf:
+    """The function that `retry_on` becomes when it is given classes, which the admin can name."""
+
+    classes: tuple[type[BaseException], ...]
+
+    def __call__(self, error: BaseException) -> bool:
+        return isinstance(error, self.classes)
+
+
 def _retry_on(value: object) -> Callable[[BaseException], object]:
     if callable(value) and not isinstance(value, type):
         return plain_function(value)
     classes = tuple(value) if isinstance(value, list | tuple | set | frozenset) else (value,)
     if not all(isinstance(each, type) and issubclass(each, BaseException) for each in classes):
         raise ValueError(f"must be exception classes or a function, not {value!r}")
-    return lambda error: isinstance(error, classes)
+    return IsInstanceOf(classes)
 
 
 def _limit(value: object) -> Limit:

@@ -58,6 +58,10 @@ def own_task(function: Callable[..., Any]) -> Task[..., Any]:
     return task
 
 
+def is_own_task(task: Task[..., Any]) -> bool:
+    return task.func in _own_functions
+
+
 def register(task: Task[..., Any], options: TaskOptions) -> None:
     for alias in options.aliases:
         if (owner := _paths_by_alias.setdefault(alias, task.module_path)) != task.module_path:
@@ -69,7 +73,7 @@ def register(task: Task[..., Any], options: TaskOptions) -> None:
 
 def options_of(task: Task[..., Any]) -> TaskOptions:
     if (options := _options_in_force.get(task.func)) is None:
-        names = () if task.func in _own_functions else overrides.OPTION_FIELDS
+        names = () if is_own_task(task) else overrides.OPTION_FIELDS
         given = overrides.overrides_for(task.module_path, names)
         options = replace(_options.get(task.func, NO_OPTIONS), **given)
         _options_in_force[task.func] = options
