@@ -4,6 +4,8 @@ from django.utils.formats import number_format
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_noop
 
+NO_VALUE = "\N{EN DASH}"
+
 _SECONDS = gettext_noop("%(count)d s")
 _UNITS = (
     gettext_noop("%(count)d d"),
@@ -39,3 +41,26 @@ def format_duration(seconds: float, *, all_units: bool = False) -> str:
         largest = next(index for index, count in enumerate(counts) if count)
         parts = parts[largest : largest + (2 if counts[largest] < 10 else 1)]
     return " ".join(_(unit) % {"count": count} for count, unit in parts if count)
+
+
+def format_timing(seconds: float | None) -> str:
+    """A duration that is compared with others, so "1.4 s" is not rounded to "1 s"."""
+    if seconds is None:
+        return NO_VALUE
+    if 0.9995 <= seconds < 9.95:
+        return _("%(seconds)s s") % {"seconds": number_format(f"{seconds:.1f}")}
+    return format_duration(seconds)
+
+
+def format_percent(share: float | None) -> str:
+    """Such as "35%" or "2.5%". Only none at all is "0%", and only the whole is "100%"."""
+    if share is None:
+        return NO_VALUE
+    percent = 100 * share
+    if 0 < percent < 0.1:
+        digits = "<" + number_format("0.1")
+    elif 0 < percent < 9.95 or 99 < percent < 100:
+        digits = number_format(f"{min(percent, 99.9):.1f}")
+    else:
+        digits = format_number(percent)
+    return _("%(number)s%%") % {"number": digits}

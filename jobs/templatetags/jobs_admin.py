@@ -20,13 +20,15 @@ from django.utils.translation import gettext as _
 
 from jobs.conf.requirements import missing_postgresql
 from jobs.reports.clock import as_aware, seconds_between
-from jobs.reports.formatting import format_duration, format_number
+from jobs.reports.formatting import format_duration, format_number, format_percent, format_timing
 from jobs.reports.status import Status
 from jobs.store.states import State
 
 register = template.Library()
 register.filter("duration", format_duration)
 register.filter("number", format_number)
+register.filter("percent", format_percent)
+register.filter("timing", format_timing)
 
 # Bars may precede a frame, inside an exception group.
 _TRACEBACK_FRAME = re.compile(r'[ |]*File "(?P<file>.*)", line \d+')
