@@ -1,10 +1,11 @@
-"""The overview's bar charts, drawn as SVG on the server so that they need no script."""
+"""The admin's bar charts, drawn as SVG on the server so that they need no script."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from html import escape
 
+from django.http import HttpRequest
 from django.utils import timezone
 from django.utils.dates import WEEKDAYS_ABBR
 from django.utils.html import format_html
@@ -12,8 +13,9 @@ from django.utils.safestring import SafeString, mark_safe
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
-from jobs.reports.formatting import format_duration, format_number
-from jobs.reports.history import Bucket, read_history
+from jobs.reports.formatting import format_duration, format_number, format_percent, format_timing
+from jobs.reports.history import read_history
+from jobs.reports.task_history import TaskPeriod, Timings
 
 PERIOD_LABELS = {
     "hour": gettext_lazy("Hour"),
@@ -72,10 +74,14 @@ class Chart:
         return mark_safe("".join(bars))
 
 
+def chosen_period(request: HttpRequest) -> str:
+    period = request.GET.get("range", "")
+    return period if period in PERIOD_LABELS else "hour"
+
+
 def draw_charts(period: str, now: datetime) -> list[Chart]:
     buckets = read_history(period, now)
-    times = _time_labels(buckets, with_weekday=period != "hour")
-    bar_duration = format_duration((buckets[1].start - buckets[0].start).total_seconds())
+    times, bar_duration = _time_axis(period, [bucket.start for bucket in buckets])
     retried = format_number(sum(bucket.retried for bucket in buckets))
     started = sum(bucket.started for bucket in buckets)
     seconds_waited = sum(bucket.seconds_waited for bucket in buckets)
@@ -119,8 +125,52 @@ def draw_charts(period: str, now: datetime) -> list[Chart]:
     ]
 
 
-def _time_labels(buckets: Sequence[Bucket], *, with_weekday: bool) -> list[str]:
+def draw_task_charts(period: TaskPeriod) -> list[Chart]:
+    times, bar_duration = _time_axis(period.name, period.bar_starts)
+    total, bars = period.total, period.bars
+
+    def timings_chart(name: str, title: str, overall: Timings, each: list[Timings]) -> Chart:
+        return Chart(
+            name=name,
+            title=title,
+            headline=format_timing(overall.median),
+            note=_("median, 95%% within %(time)s") % {"time": format_timing(overall.p95)}
+            if overall.p95
+            else "",
+            times=times,
+            values=[timings.median or 0 for timings in each],
+            pale_values=[timings.p95 or 0 for timings in each],
+            format_value=format_timing,
+        )
+
+    return [
+        Chart(
+            name="completed",
+            title=_("Completed"),
+            headline=format_number(total.completed),
+            note=_("in total"),
+            times=times,
+            values=[bar.completed for bar in bars],
+            bar_duration=bar_duration,
+        ),
+        Chart(
+            name="failed",
+            title=_("Failure rate"),
+            headline=format_percent(total.failure_rate),
+            note=_("of attempts"),
+            times=times,
+            values=[bar.failure_rate or 0 for bar in bars],
+            format_value=format_percent,
+        ),
+        timings_chart("running", _("Running time"), total.running, [bar.running for bar in bars]),
+        timings_chart("wait", _("Waiting time"), total.waiting, [bar.waiting for bar in bars]),
+    ]
+
+
+def _time_axis(period: str, starts: Sequence[datetime]) -> tuple[list[str], str]:
+    """The label of each bar, and the time that one bar stands for."""
     zone = timezone.get_current_timezone()
-    starts = [bucket.start.astimezone(zone) for bucket in buckets]
-    days = {day: f"{name} " if with_weekday else "" for day, name in WEEKDAYS_ABBR.items()}
-    return [f"{days[start.weekday()]}{start:%H:%M}" for start in starts]
+    local = [start.astimezone(zone) for start in starts]
+    days = {day: "" if period == "hour" else f"{name} " for day, name in WEEKDAYS_ABBR.items()}
+    labels = [f"{days[start.weekday()]}{start:%H:%M}" for start in local]
+    return labels, format_duration((starts[1] - starts[0]).total_seconds())

@@ -5,7 +5,7 @@ from typing import Any
 
 from django.http import HttpRequest
 
-from jobs.admin.charts import PERIOD_LABELS, draw_charts
+from jobs.admin.charts import PERIOD_LABELS, chosen_period, draw_charts
 from jobs.admin.failure_groups import failures_by_state
 from jobs.admin.permissions import can_act
 from jobs.admin.presenters import JobPresenter, Viewer
@@ -13,17 +13,18 @@ from jobs.masking import Mask, NoMask
 from jobs.models import Job
 from jobs.reports.schedules import ScheduleReport
 from jobs.reports.status import Status
+from jobs.reports.task_loads import TaskLoad, read_task_loads
 from jobs.store.states import State
 from jobs.worker.leader.passes import PASSES
 
 MAX_RUNNING_JOBS = 100  # For all workers together.
+MAX_TASKS_OF_EACH_KIND = 5
 PASS_DESCRIPTIONS = {each.name: each.description for each in PASSES}
 
 
 def overview_context(request: HttpRequest) -> dict[str, Any]:
     status, viewer = Status(), Viewer(request)
-    period = request.GET.get("range", "")
-    period = period if period in PERIOD_LABELS else "hour"
+    period = chosen_period(request)
     mask = NoMask() if viewer.sees_secrets else Mask()
     jobs_in_state = {group.state: group.jobs_in_state for group in status.failures}
     counts = [count for queue in status.queues for count in queue.counts.values()]
@@ -38,6 +39,7 @@ def overview_context(request: HttpRequest) -> dict[str, Any]:
         "periods": PERIOD_LABELS,
         "period": period,
         "charts": draw_charts(period, status.now),
+        **_notable_tasks(read_task_loads("hour", status.now)),
         "failures": failures_by_state(status.failures, status.task_pauses, viewer),
         "passes": [
             (row, PASS_DESCRIPTIONS.get(row.name, ""), mask.text(row.error))
@@ -45,6 +47,19 @@ def overview_context(request: HttpRequest) -> dict[str, Any]:
         ],
         "schedules": _schedules_with_their_jobs(status, viewer),
         **_workers_with_their_jobs(status, viewer),
+    }
+
+
+def _notable_tasks(loads: list[TaskLoad]) -> dict[str, Any]:
+    """The tasks that have slowed down most, that have most slots now, and that had most lately."""
+    slow = [load for load in loads if load.slowdown]
+    slow.sort(key=lambda load: -load.slowdown.factor if load.slowdown else 0)
+    running = sorted((load for load in loads if load.running), key=lambda load: -load.running)
+    busy = [load for load in loads if load.slot_share]
+    paths = {load.task for kind in (slow, running, busy) for load in kind[:MAX_TASKS_OF_EACH_KIND]}
+    return {
+        "task_loads": [load for load in loads if load.task in paths],
+        "unlisted_slow_tasks": sum(load.task not in paths for load in slow),
     }
 
 

@@ -118,7 +118,7 @@ class Pass(QueueModel):
 
 
 class Counts(QueueModel):
-    """What happened to a queue's jobs over some span of time."""
+    """What happened to the jobs of a queue or a task over some span of time."""
 
     started = models.BigIntegerField(db_default=0)
     completed = models.BigIntegerField(db_default=0)
@@ -135,7 +135,7 @@ class Minute(Counts):
 
     minute = models.DateTimeField()
     queue = models.TextField()
-    backlog = models.BigIntegerField(null=True)  # Available jobs, if the sampler found any.
+    backlog = models.BigIntegerField(null=True)  # Its size, if the sampler found one.
 
     class Meta(Counts.Meta):
         constraints = (

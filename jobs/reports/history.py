@@ -45,13 +45,20 @@ class Bucket:
         return self.seconds_waited / self.started if self.started else 0
 
 
+def first_bucket_start(width: timedelta, count: int, now: datetime) -> datetime:
+    """When the first of `count` buckets begins, if the last is the one that holds `now`.
+
+    Buckets begin at whole multiples of their width, so a bar keeps its minutes from one refresh to
+    the next.
+    """
+    seconds = width.total_seconds()
+    return datetime.fromtimestamp((now.timestamp() // seconds - count + 1) * seconds, UTC)
+
+
 def read_history(period: str, now: datetime) -> list[Bucket]:
     """Every bucket of the period, oldest first, including those in which nothing was recorded."""
     width, count = PERIODS[period]
-    seconds = width.total_seconds()
-    # Buckets begin at whole multiples of their width, so a bar keeps its minutes from one refresh
-    # to the next. The last bucket is the one that holds `now`.
-    start = datetime.fromtimestamp((now.timestamp() // seconds - count + 1) * seconds, UTC)
-    rows = fetch_all(_BUCKETS, {"start": start, "bucket_seconds": seconds})
+    start = first_bucket_start(width, count, now)
+    rows = fetch_all(_BUCKETS, {"start": start, "bucket_seconds": width.total_seconds()})
     recorded = {index: counts for index, *counts in rows}
     return [Bucket(start + index * width, *recorded.get(index, ())) for index in range(count)]

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from jobs.reports.sql import fetch_all
+from jobs.store import backlog
 
 # Rates are measured over two windows, each from a whole minute until now. The short one forgets a
 # burst quickly. The long one is for quiet queues, where the short one would hold too few jobs.
@@ -40,7 +41,8 @@ _FINISHED_COUNTS = """
         -- If more jobs started than ended, also how fast the recorded backlog fell.
         CASE WHEN sum(started) > sum(completed + failed + retried)
             THEN -regr_slope(backlog, date_part('epoch', minute) / 60) FILTER (WHERE backlog > 0)
-        END
+        END,
+        sum(started - retried)::float8, max(backlog)
     FROM unnest(%(starts)s::timestamptz[]) WITH ORDINALITY windows(start, number)
     -- The second condition follows from the first. It shows the planner how few rows are wanted.
     JOIN jobs_minute ON minute >= windows.start AND minute >= %(earliest_start)s
@@ -84,8 +86,13 @@ def read_throughput(now: datetime, reporting_lag: float) -> dict[str, Throughput
     rates = defaultdict(lambda: (Throughput(), Throughput()))
     for window, queue, rate in fetch_all(_ARRIVAL_RATES, parameters):
         rates[queue][window - 1].arriving = rate
-    for window, queue, count, fall in fetch_all(_FINISHED_COUNTS, parameters):
+    for window, queue, count, fall, starts_made, highest in fetch_all(_FINISHED_COUNTS, parameters):
         seconds = (now - starts[window - 1]).total_seconds() - min(reporting_lag, MAX_REPORTING_LAG)
-        rates[queue][window - 1].finishing = 60 * count / seconds
-        rates[queue][window - 1].backlog_fall = fall or 0
+        throughput = rates[queue][window - 1]
+        throughput.finishing = 60 * count / seconds
+        if fall and highest > backlog.EXACT_UP_TO:
+            # So large a backlog may be an estimate, which can fall by chance. A true fall is never
+            # more than the jobs that started, less those that arrived.
+            fall = min(fall, 60 * starts_made / seconds - throughput.arriving)
+        throughput.backlog_fall = fall or 0
     return {queue: short if short.is_busy else long for queue, (short, long) in rates.items()}

@@ -7,6 +7,7 @@ from typing import TypedDict
 from jobs.store.connection import BATCH, Connection
 from jobs.store.payload import dumps
 from jobs.store.rows import JobRow
+from jobs.store.task_history import TaskTally, add_tallies
 
 COUNTERS = ("started", "completed", "retried", "failed", "waited")
 _COLUMNS = ", ".join(COUNTERS)
@@ -31,7 +32,7 @@ ADD_COUNTS = f"""
 
 
 class QueueCounts:
-    """Counts of starts and outcomes for each queue, kept in memory until `flush` stores them.
+    """Counts of starts and outcomes, by queue and by task, kept in memory until `flush`.
 
     Writing them with every job would make all workers wait for the same few rows.
     """
@@ -40,18 +41,34 @@ class QueueCounts:
         self._by_queue: defaultdict[str, dict[str, float]] = defaultdict(
             lambda: dict.fromkeys(COUNTERS, 0)
         )
+        self._by_task: defaultdict[str, TaskTally] = defaultdict(TaskTally)
 
     def count_start(self, job: JobRow) -> None:
+        waited = max(0, (job.attempted_at or 0) - job.run_at)
         counts = self._by_queue[job.queue]
         counts["started"] += 1
-        counts["waited"] += max(0, (job.attempted_at or 0) - job.run_at)
+        counts["waited"] += waited
+        self._by_task[job.task].add_start(waited)
 
-    def count_outcome(self, job: JobRow, ending: str | None, state: str) -> None:
-        """Count an attempt that ended in this way and left its job in this state."""
-        if state in ("completed", "failed"):
-            self._by_queue[job.queue][state] += 1
+    def count_outcome(
+        self, job: JobRow, ending: str | None, state: str, seconds: float | None = None
+    ) -> None:
+        """Count an attempt that ended in this way and left its job in this state.
+
+        `seconds` is how long it had its slot. No one knows that if its worker has died.
+        """
+        tally = self._by_task[job.task]
+        if seconds is not None and ending != "not_started":
+            tally.add_run(seconds)
+        if state == "completed":
+            self._by_queue[job.queue]["completed"] += 1
+            tally.completed += 1
+        elif state == "failed":
+            self._by_queue[job.queue]["failed"] += 1
+            tally.failed += 1
         elif state != "cancelled" and ending in ("failed", "timed_out", "abandoned"):
             self._by_queue[job.queue]["retried"] += 1
+            tally.retried += 1
 
     def flush(self, db: Connection) -> None:
         if self._by_queue:
@@ -59,21 +76,10 @@ class QueueCounts:
             rows = [{"queue": queue, **counts} for queue, counts in sorted(self._by_queue.items())]
             db.query(ADD_COUNTS, {"rows": dumps(rows)})
             self._by_queue.clear()
-
-
-def sample_backlog(db: Connection) -> int:
-    """Record how many jobs each queue has available, and return the number of queues."""
-    # The collation "C" is the order of Python's `sorted`, in which `flush` locks the same rows.
-    rows = db.query(
-        f"""
-        INSERT INTO jobs_minute (minute, queue, backlog)
-        SELECT {_THIS_MINUTE}, queue, count(*) FROM jobs_job WHERE state = 'available'
-        GROUP BY queue ORDER BY queue COLLATE "C"
-        ON CONFLICT (minute, queue) DO UPDATE SET backlog = excluded.backlog
-        RETURNING id
-        """
-    )
-    return len(rows)
+        # These go apart, so that the queues' rows, which every worker wants, are not kept locked.
+        if self._by_task:
+            add_tallies(db, self._by_task)
+            self._by_task.clear()
 
 
 def delete_old_minutes(db: Connection) -> int:

@@ -2,12 +2,12 @@
 
 from django.utils.translation import gettext_lazy as _
 
-from jobs.store import metrics
+from jobs.store import backlog
 from jobs.worker.leader.base import Batches, MaintenancePass
 
 
 class Sampler(MaintenancePass):
-    """Records how many jobs each queue has available."""
+    """Records how many jobs each queue has in its backlog."""
 
     name = "sampler"
     description = _("records the backlog for the charts")
@@ -20,5 +20,5 @@ class Sampler(MaintenancePass):
         return 55.0  # A little under a minute, so that every minute gets a sample.
 
     def run(self) -> Batches:
-        yield metrics.sample_backlog(self.db)
+        yield backlog.record_backlogs(self.db)
         return None

@@ -193,7 +193,7 @@ class Dispatcher:
         for id, claim, state, has_dependents in written:
             job = self._outcomes.pop_written((id, claim))
             job.log(state)
-            self._counts.count_outcome(job.row, job.outcome.get("ending"), state)
+            self._counts.count_outcome(job.row, job.outcome.get("ending"), state, job.duration)
             if job.row.limit_key:
                 self._limit_keys.on_job_ended(job.row.limit_key)
             # The job is to run again or, if it has failed, its hooks may be.
