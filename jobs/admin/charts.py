@@ -130,13 +130,12 @@ def draw_task_charts(period: TaskPeriod) -> list[Chart]:
     total, bars = period.total, period.bars
 
     def timings_chart(name: str, title: str, overall: Timings, each: list[Timings]) -> Chart:
+        note = _("median, 95%% within %(time)s") % {"time": format_timing(overall.p95)}
         return Chart(
             name=name,
             title=title,
             headline=format_timing(overall.median),
-            note=_("median, 95%% within %(time)s") % {"time": format_timing(overall.p95)}
-            if overall.p95
-            else "",
+            note=note if overall.p95 else "",
             times=times,
             values=[timings.median or 0 for timings in each],
             pale_values=[timings.p95 or 0 for timings in each],

@@ -51,15 +51,16 @@ def overview_context(request: HttpRequest) -> dict[str, Any]:
 
 
 def _notable_tasks(loads: list[TaskLoad]) -> dict[str, Any]:
-    """The tasks that have slowed down most, that have most slots now, and that had most lately."""
+    """The tasks that have slowed down most, had most slots lately, or have most now."""
     slow = [load for load in loads if load.slowdown]
     slow.sort(key=lambda load: -load.slowdown.factor if load.slowdown else 0)
     running = sorted((load for load in loads if load.running), key=lambda load: -load.running)
     busy = [load for load in loads if load.slot_share]
-    paths = {load.task for kind in (slow, running, busy) for load in kind[:MAX_TASKS_OF_EACH_KIND]}
+    kinds = slow, busy, running
+    listed = {load.task: load for kind in kinds for load in kind[:MAX_TASKS_OF_EACH_KIND]}
     return {
-        "task_loads": [load for load in loads if load.task in paths],
-        "unlisted_slow_tasks": sum(load.task not in paths for load in slow),
+        "task_loads": list(listed.values()),
+        "unlisted_slow_tasks": sum(load.task not in listed for load in slow),
     }
 
 

@@ -83,6 +83,5 @@ def _name_of(function: Callable[..., object]) -> str:
     while isinstance(function, partial):
         function = function.func
     named = function if hasattr(function, "__qualname__") else type(function)
-    return f"{getattr(named, '__module__', 'builtins')}.{named.__qualname__}".removeprefix(
-        "builtins."
-    )
+    module = getattr(named, "__module__", "builtins")
+    return f"{module}.{named.__qualname__}".removeprefix("builtins.")

@@ -5,7 +5,7 @@ from django.db import models
 from jobs.models.operation import Counts
 
 
-class HistogramField(models.Field):  # type: ignore[type-arg]
+class HistogramField(models.Field):
     """A list of counts; see `jobs.store.histograms`.
 
     Django's ArrayField would make every project install `django.contrib.postgres`.

@@ -42,6 +42,7 @@ _FINISHED_COUNTS = """
         CASE WHEN sum(started) > sum(completed + failed + retried)
             THEN -regr_slope(backlog, date_part('epoch', minute) / 60) FILTER (WHERE backlog > 0)
         END,
+        -- The starts that no retry has undone, and the backlog at its highest.
         sum(started - retried)::float8, max(backlog)
     FROM unnest(%(starts)s::timestamptz[]) WITH ORDINALITY windows(start, number)
     -- The second condition follows from the first. It shows the planner how few rows are wanted.
@@ -86,13 +87,13 @@ def read_throughput(now: datetime, reporting_lag: float) -> dict[str, Throughput
     rates = defaultdict(lambda: (Throughput(), Throughput()))
     for window, queue, rate in fetch_all(_ARRIVAL_RATES, parameters):
         rates[queue][window - 1].arriving = rate
-    for window, queue, count, fall, starts_made, highest in fetch_all(_FINISHED_COUNTS, parameters):
+    for window, queue, count, fall, started, highest in fetch_all(_FINISHED_COUNTS, parameters):
         seconds = (now - starts[window - 1]).total_seconds() - min(reporting_lag, MAX_REPORTING_LAG)
         throughput = rates[queue][window - 1]
         throughput.finishing = 60 * count / seconds
         if fall and highest > backlog.EXACT_UP_TO:
             # So large a backlog may be an estimate, which can fall by chance. A true fall is never
             # more than the jobs that started, less those that arrived.
-            fall = min(fall, 60 * starts_made / seconds - throughput.arriving)
+            fall = min(fall, 60 * started / seconds - throughput.arriving)
         throughput.backlog_fall = fall or 0
     return {queue: short if short.is_busy else long for queue, (short, long) in rates.items()}

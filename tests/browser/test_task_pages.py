@@ -30,8 +30,8 @@ def test_an_operator_finds_the_task_that_hangs_and_pauses_it(site, sign_in, tmp_
     site.worker("--concurrency=2")
     completed = "SELECT sum(completed) FROM jobs_taskcounts WHERE span = 60 AND task ^@ %s"
     wait_until(lambda: site.query(completed, [TASK]) == [(22,)])
-    waiting = "SELECT count(*) FROM jobs_job WHERE state = 'waiting'"
-    wait_until(lambda: site.query(waiting) == [(3,)])
+    due = "SELECT state FROM jobs_job WHERE state IN ('available', 'waiting')"
+    wait_until(lambda: site.query(due) == [("waiting",)] * 3)
     # The leader took its sample before any job had run, and its next is a minute away.
     site.query("DELETE FROM jobs_minute")
     site.shell(
