@@ -6,7 +6,7 @@ they are few, and otherwise from the same sample. The chart and the table theref
 """
 
 from jobs.store.connection import Connection
-from jobs.store.task_pauses import IS_NOT_PAUSED, paused_paths
+from jobs.store.task_pauses import IS_NOT_PAUSED, PAUSED_PATHS
 
 EXACT_UP_TO = 10_000
 SAMPLE_PAGES = 600
@@ -17,7 +17,7 @@ _PERCENT = """least(100, 100.0 * %(pages)s::int / greatest(
 ))"""
 
 # It is one statement, so that a job which begins to wait meanwhile is not counted twice.
-_RECORD = f"""
+RECORD = f"""
     -- The waiting jobs that have a limit, from the index jobs_job_key_state, up to the cap.
     WITH RECURSIVE limited AS MATERIALIZED (
         SELECT queue, task, blocked, paused FROM jobs_job
@@ -40,7 +40,13 @@ _RECORD = f"""
         WHERE state = 'waiting' AND {_WAITS_FOR_LIMIT} GROUP BY queue
     ),
     part (queue, jobs) AS (
-        SELECT queue, count(*) FROM jobs_job WHERE {{is_available}} GROUP BY queue
+        -- While no task is paused, the available jobs can be counted from their index alone.
+        SELECT queue, count(*) FROM jobs_job
+        WHERE cardinality({PAUSED_PATHS}) = 0 AND state = 'available' GROUP BY queue
+        UNION ALL
+        SELECT queue, count(*) FROM jobs_job
+        WHERE cardinality({PAUSED_PATHS}) > 0 AND state = 'available' AND {IS_NOT_PAUSED}
+        GROUP BY queue
         UNION ALL
         SELECT queue, count(*) FROM limited
         WHERE (SELECT count(*) FROM limited) <= %(cap)s::int AND {_WAITS_FOR_LIMIT} GROUP BY queue
@@ -67,12 +73,7 @@ _RECORD = f"""
     RETURNING id
 """
 
-# While no task is paused, the available jobs can be counted from their index alone.
-RECORD = _RECORD.format(is_available="state = 'available'")
-RECORD_BESIDE_PAUSES = _RECORD.format(is_available=f"state = 'available' AND {IS_NOT_PAUSED}")
-
 
 def record_backlogs(db: Connection) -> int:
     """Write each backlog to its queue's row for this minute, and return the number of queues."""
-    statement = RECORD_BESIDE_PAUSES if paused_paths(db) else RECORD
-    return len(db.query(statement, {"cap": EXACT_UP_TO, "pages": SAMPLE_PAGES}))
+    return len(db.query(RECORD, {"cap": EXACT_UP_TO, "pages": SAMPLE_PAGES}))

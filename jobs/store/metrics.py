@@ -7,7 +7,7 @@ from typing import TypedDict
 from jobs.store.connection import BATCH, Connection
 from jobs.store.payload import dumps
 from jobs.store.rows import JobRow
-from jobs.store.task_history import TaskTally, add_tallies
+from jobs.store.task_history import DELETE_OLD_COUNTS, TaskTally, add_tallies
 
 COUNTERS = ("started", "completed", "retried", "failed", "waited")
 _COLUMNS = ", ".join(COUNTERS)
@@ -82,15 +82,19 @@ class QueueCounts:
             self._by_task.clear()
 
 
-def delete_old_minutes(db: Connection) -> int:
-    """Delete a batch of the rows that are too old for the chart of a week, and return how many."""
+def delete_old_counts(db: Connection) -> int:
+    """Delete a batch of each kind of row that is too old for the charts, and return how many."""
     rows = db.query(
         f"""
-        DELETE FROM jobs_minute WHERE id = ANY(ARRAY(
-            SELECT id FROM jobs_minute WHERE minute < statement_timestamp() - interval '8 days'
-            LIMIT {BATCH} FOR UPDATE SKIP LOCKED
-        ))
-        RETURNING id
+        WITH of_queues AS (
+            DELETE FROM jobs_minute WHERE id = ANY(ARRAY(
+                SELECT id FROM jobs_minute WHERE minute < statement_timestamp() - interval '8 days'
+                LIMIT {BATCH} FOR UPDATE SKIP LOCKED
+            ))
+            RETURNING id
+        ),
+        of_tasks AS ({DELETE_OLD_COUNTS})
+        TABLE of_queues UNION ALL TABLE of_tasks
         """
     )
     return len(rows)

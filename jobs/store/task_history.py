@@ -12,7 +12,6 @@ from jobs.store.histograms import add_duration, merge_sql
 from jobs.store.payload import dumps
 
 MINUTE, HOUR = 60, 3600  # The spans of the rows, in seconds.
-KEPT_FOR = {MINUTE: 2 * HOUR, HOUR: 8 * 24 * HOUR}
 
 _SUMS = ("started", "completed", "retried", "failed", "runs", "waited", "ran", "ran_squared")
 _HISTOGRAMS = ("waiting_times", "running_times")
@@ -35,12 +34,16 @@ ADD_TALLIES = f"""
     ON CONFLICT (span, start, task) DO UPDATE SET {_ADD_TO_OLD}
 """
 
-DELETE_OLD = f"""
+# A batch of the rows of each span that are too old for any chart. `jobs.store.metrics` sends this.
+DELETE_OLD_COUNTS = f"""
     DELETE FROM jobs_taskcounts WHERE id = ANY(ARRAY(
-        SELECT id FROM jobs_taskcounts
-        WHERE span = %(span)s::int
-            AND start < statement_timestamp() - make_interval(secs => %(kept)s)
-        ORDER BY start LIMIT {BATCH} FOR UPDATE SKIP LOCKED
+        SELECT old.id
+        FROM (VALUES ({MINUTE}, interval '2 hours'), ({HOUR}, '8 days')) AS kept (seconds, period),
+            LATERAL (
+                SELECT id FROM jobs_taskcounts
+                WHERE span = kept.seconds AND start < statement_timestamp() - kept.period
+                ORDER BY start LIMIT {BATCH} FOR UPDATE SKIP LOCKED
+            ) AS old
     ))
     RETURNING id
 """
@@ -76,10 +79,3 @@ class TaskTally:
 def add_tallies(db: Connection, tallies: Mapping[str, TaskTally]) -> None:
     rows = [{"task": task, **vars(tally)} for task, tally in tallies.items()]
     db.query(ADD_TALLIES, {"rows": dumps(rows)})
-
-
-def delete_old_rows(db: Connection) -> int:
-    """Delete a batch of the rows of each span that no chart shows, and return the larger number."""
-    return max(
-        len(db.query(DELETE_OLD, {"span": span, "kept": kept})) for span, kept in KEPT_FOR.items()
-    )

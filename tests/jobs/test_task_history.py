@@ -17,7 +17,7 @@ from jobs.reports.clock import database_now
 from jobs.reports.task_history import read_task_history
 from jobs.store import histograms, task_history
 from jobs.store.connection import CallerConnection
-from jobs.store.metrics import QueueCounts
+from jobs.store.metrics import QueueCounts, delete_old_counts
 from jobs.store.rows import JobRow
 from jobs.store.task_history import HOUR, MINUTE
 from jobs.store.worker_connection import WorkerConnection
@@ -155,7 +155,7 @@ def test_writing_and_cleaning_read_no_other_rows(transactional_db):
 
     def write_and_clean():
         task_history.add_tallies(db, {TASK: task_history.TaskTally(started=1)})
-        task_history.delete_old_rows(db)
+        delete_old_counts(db)
 
     with closing(WorkerConnection(statement_timeout=60)) as db:
         write_and_clean()  # The plans are made while the table is empty.

@@ -5,7 +5,7 @@ from functools import partial
 from django.utils.translation import gettext_lazy as _
 
 from jobs.conf.options import Options
-from jobs.store import bookmarks, metrics, prune, task_history
+from jobs.store import bookmarks, metrics, prune
 from jobs.store.connection import BATCH, Connection
 from jobs.store.limits import sweeps
 from jobs.worker.leader.base import Batches, MaintenancePass
@@ -33,9 +33,7 @@ class Cleaner(MaintenancePass):
             yield from self.bad_rows.write(ids, delete)
             yield 0  # The other passes get a turn even if every job of the batch has to stay.
         # The rest yield 0 as well, because the admin shows the sum as a number of jobs.
-        while metrics.delete_old_minutes(self.db) == BATCH:
-            yield 0
-        while task_history.delete_old_rows(self.db) == BATCH:
+        while metrics.delete_old_counts(self.db) >= BATCH:
             yield 0
         while sweeps.review_keys(self.db) == BATCH:
             yield 0

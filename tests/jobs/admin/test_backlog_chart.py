@@ -62,19 +62,21 @@ def test_a_crowd_of_waiting_jobs_is_estimated_without_being_read(
     own_statistics, monkeypatch, analysed_when
 ):
     with closing(WorkerConnection(statement_timeout=60)) as db:
+        execute("TRUNCATE jobs_job")  # The dead rows of earlier tests would count as read.
         if analysed_when == "empty":
             execute("VACUUM ANALYZE jobs_job")
         backlog.record_backlogs(db)  # The plan is made now.
         make_jobs(8000, "waiting", queue="events", blocked=True)
         make_jobs(5, "waiting", queue="mail", limit_key="k")
-        assert rows_read(db, lambda: backlog.record_backlogs(db)) < 20
+        make_jobs(100, queue="images")
+        assert rows_read(db, lambda: backlog.record_backlogs(db)) < 120
         make_jobs(8000, "waiting", limit_key="k")
         if analysed_when == "full":
             execute("VACUUM ANALYZE jobs_job")
         monkeypatch.setattr(backlog, "EXACT_UP_TO", 100)
         monkeypatch.setattr(backlog, "SAMPLE_PAGES", 60)
         assert rows_read(db, lambda: backlog.record_backlogs(db)) < 4000
-    assert recorded() == {"default": pytest.approx(8000, rel=0.4), "mail": 5}
+    assert recorded() == {"default": pytest.approx(8000, rel=0.4), "mail": 5, "images": 100}
 
 
 def record_a_fall(highest, **counts):
