@@ -6,9 +6,10 @@ from typing import Any
 from django.utils.http import urlencode
 
 from jobs.admin.presenters import Viewer
+from jobs.admin.queries.cause_tokens import token_for_cause
 from jobs.admin.queries.selection import NOT_RECORDED
-from jobs.models import Attempt, TaskPause
-from jobs.reports.failures import FailureGroup
+from jobs.models import Attempt, Job, TaskPause
+from jobs.reports.failures import FailureGroup, read_cause
 
 MAX_TRACEBACK_LINES = 30
 
@@ -32,11 +33,16 @@ def failures_by_state(
                 "group": group,
                 "sample": sample,
                 "traceback": traceback,
-                "query": _list_query(group),
+                "query": urlencode({"state": group.state} | _filters(group, group.cause)),
                 "is_paused": is_paused,
             }
         )
     return by_state
+
+
+def query_for_same_cause(job: Job) -> str:
+    """The query string that lists the retryable and failed jobs with the cause of this job's error."""
+    return urlencode(_filters(job, read_cause(job)))
 
 
 def _last_lines(traceback: str) -> str:
@@ -46,13 +52,11 @@ def _last_lines(traceback: str) -> str:
     return "\n".join(lines)
 
 
-def _list_query(group: FailureGroup) -> str:
-    """The query string that selects exactly this group's jobs, for the list or a bulk action."""
-    return urlencode(
-        {
-            "state": group.state,
-            "task": group.task,
-            "error": group.error_type or NOT_RECORDED,
-            "place": group.error_place or NOT_RECORDED,
-        }
-    )
+def _filters(failure: FailureGroup | Job, cause: int) -> dict[str, str]:
+    """The cause alone selects the jobs. The others show the user what was selected."""
+    return {
+        "task": failure.task,
+        "error": failure.error_type or NOT_RECORDED,
+        "place": failure.error_place or NOT_RECORDED,
+        "cause": token_for_cause(cause),
+    }

@@ -25,6 +25,7 @@ SEARCH_COUNTS_UP_TO = 1000  # A search stops here, and the page says "At least 1
 # Only links set these filters. They have no menu, so each shows as a chip that removes it.
 FILTERS_WITHOUT_A_MENU = (
     "place",
+    "cause",
     *RELATIONS,
     "wait",
     "limit_of",

@@ -5,6 +5,8 @@ from django.db.models import F, Q, Value
 from django.db.models.functions import Coalesce
 from django.utils.translation import gettext_lazy as _
 
+from jobs.models.causes import CAUSE, HAS_INDEXED_CAUSE, HAS_LONG_ERROR
+from jobs.models.expressions import PostgresSQL
 from jobs.models.routing import QueueModel, job_reference
 from jobs.store.states import FINISHED, Ending, State
 
@@ -174,18 +176,35 @@ class Job(QueueModel):
                 condition=LIMITED & Q(finished_at__isnull=True),
             ),
             # The admin counts and lists jobs by state. A job that simply runs and completes enters
-            # neither this index nor the next.
+            # neither this index nor those below.
             models.Index(
                 name="jobs_job_aside",
                 fields=["state", "queue", "id"],
                 condition=Q(state__in=["scheduled", "waiting", "retryable", "failed", "cancelled"]),
             ),
-            # The admin groups failures.
+            # The admin filters failures by task and error.
             models.Index(
                 name="jobs_job_failing",
                 fields=["state", "task", "error_type", "error_place", "id"],
                 include=["started_at", "attempted_at", "finished_at"],
                 condition=Q(state__in=["retryable", "failed"]),
+            ),
+            # The admin groups failures by their cause. `jobs.models.causes` says why there are two.
+            models.Index(
+                PostgresSQL(CAUSE, models.BigIntegerField()),
+                F("state"),
+                F("id"),
+                name="jobs_job_cause",
+                include=[
+                    *("task", "error_type", "error_place", "error_message"),
+                    *("started_at", "attempted_at", "finished_at"),
+                ],
+                condition=Q(PostgresSQL(HAS_INDEXED_CAUSE, models.BooleanField())),
+            ),
+            models.Index(
+                name="jobs_job_long_error",
+                fields=["id"],
+                condition=Q(PostgresSQL(HAS_LONG_ERROR, models.BooleanField())),
             ),
         )
 

@@ -1,68 +1,95 @@
-"""Failed and retrying jobs, grouped by their error."""
+"""Failed and retrying jobs, grouped by their cause. `jobs.models.causes` says what that is."""
 
 from dataclasses import dataclass
 from datetime import datetime
 from uuid import UUID
 
-from jobs.reports.sql import fetch_all
+from jobs.masking import Mask
+from jobs.models import Job
+from jobs.models.causes import CAUSE, HAS_INDEXED_CAUSE, HAS_LONG_ERROR
+from jobs.reports.sql import fetch_all, local_settings
+from jobs.reports.step_secrets import read_step_secrets
 
 FAILING_STATES = ("retryable", "failed")
 
-# The index jobs_job_failing holds every column that this reads.
-_LARGEST_GROUPS = """
-    -- Count the jobs for each state, task, exception class and raising line.
-    WITH groups AS (
-        SELECT state, task, error_type, error_place, count(*) AS job_count,
-            min(started_at) AS first_seen, max(coalesce(finished_at, attempted_at)) AS last_seen
-        FROM jobs_job
-        WHERE state IN ('retryable', 'failed') AND (%(task)s::text IS NULL OR task = %(task)s)
-        GROUP BY state, task, error_type, error_place
+JOBS_WITH_CAUSE = f"""
+    -- The order is that of the index. Without it, the planner might choose a bitmap scan, which
+    -- works out the causes again if it runs short of memory.
+    (SELECT id FROM jobs_job WHERE {HAS_INDEXED_CAUSE} AND {CAUSE} = %(cause)s ORDER BY state, id)
+    UNION ALL
+    SELECT id FROM jobs_job WHERE CASE WHEN {HAS_LONG_ERROR} THEN {CAUSE} END = %(cause)s
+        AND {HAS_LONG_ERROR}
+"""
+
+_IS_OF_TASK = "(%(task)s::text IS NULL OR task = %(task)s)"
+_TIMES = "started_at, coalesce(finished_at, attempted_at) AS failed_at"
+
+_LARGEST_GROUPS = f"""
+    -- The causes of these few jobs are in no index, so they are worked out once.
+    WITH long_errors AS MATERIALIZED (
+        SELECT {CAUSE} AS cause, state, {_TIMES}, id FROM jobs_job
+        WHERE {HAS_LONG_ERROR} AND {_IS_OF_TASK}
     ),
-    -- Rank the groups of each state by size, and total them before the small ones are dropped.
-    ranked AS (
-        SELECT *,
-            count(*) OVER same_state AS groups_in_state,
-            (sum(job_count) OVER same_state)::bigint AS jobs_in_state,
-            row_number() OVER (
-                same_state ORDER BY job_count DESC, task, error_type, error_place
-            ) AS rank
-        FROM groups WINDOW same_state AS (PARTITION BY state)
-    )
-    -- Keep the largest groups, each with one job as its sample.
-    SELECT state, task, error_type, error_place, job_count, first_seen, last_seen,
-        groups_in_state, jobs_in_state,
-        coalesce(
+    -- Count the jobs for each cause and state, in the order of the index.
+    groups AS MATERIALIZED (
+        SELECT cause, state, count(*) AS job_count,
+            min(started_at) AS first_seen, max(failed_at) AS last_seen
+        FROM (
             (
-                -- The newest job of the group. With "=" in place of BETWEEN, the planner would
-                -- see an order by id alone, and might walk the whole primary key to find it.
-                SELECT id FROM jobs_job
-                WHERE state IN ('retryable', 'failed')
-                    AND (state, task) = (ranked.state, ranked.task)
-                    AND error_type = ranked.error_type
-                    AND error_place BETWEEN ranked.error_place AND ranked.error_place
-                ORDER BY error_place DESC, id DESC LIMIT 1
-            ),
-            (
-                -- That finds nothing for a group with no raising line, so take any of its jobs.
-                SELECT id FROM jobs_job
-                WHERE state IN ('retryable', 'failed')
-                    AND (state, task) = (ranked.state, ranked.task)
-                    AND error_type IS NOT DISTINCT FROM ranked.error_type AND error_place IS NULL
-                LIMIT 1
+                SELECT {CAUSE} AS cause, state, {_TIMES} FROM jobs_job
+                WHERE {HAS_INDEXED_CAUSE} AND {_IS_OF_TASK} ORDER BY 1, 2
             )
-        ) AS sample_id
-    FROM ranked WHERE rank <= %(limit)s ORDER BY state, rank
+            UNION ALL
+            (SELECT cause, state, started_at, failed_at FROM long_errors ORDER BY 1, 2)
+        ) AS failing
+        GROUP BY cause, state
+    )
+    SELECT states.state, task, error_type, error_place, cause, job_count, first_seen, last_seen,
+        groups_in_state, jobs_in_state, id
+    FROM (VALUES ('failed'), ('retryable')) AS states (state),
+    -- Each state's totals, and its largest groups.
+    LATERAL (
+        SELECT count(*) AS groups_in_state, sum(job_count)::bigint AS jobs_in_state
+        FROM groups WHERE state = states.state
+    ) AS totals,
+    LATERAL (
+        SELECT * FROM groups WHERE state = states.state
+        ORDER BY job_count DESC, last_seen DESC NULLS LAST LIMIT %(limit)s
+    ) AS largest,
+    -- The newest job of each group is its sample.
+    LATERAL (
+        SELECT id, task, error_type, error_place FROM jobs_job WHERE id = (
+            (
+                -- With "=" in place of BETWEEN, the planner would see an order by id alone, and
+                -- might walk the whole primary key.
+                SELECT id FROM jobs_job
+                WHERE {HAS_INDEXED_CAUSE} AND {CAUSE} = largest.cause
+                    AND state BETWEEN largest.state AND largest.state
+                ORDER BY state DESC, id DESC LIMIT 1
+            )
+            UNION ALL
+            SELECT id FROM long_errors WHERE (cause, state) = (largest.cause, largest.state)
+            ORDER BY id DESC LIMIT 1
+        ) OFFSET 0
+    ) AS sample
+    ORDER BY states.state, job_count DESC, last_seen DESC NULLS LAST, id DESC
+"""
+
+_CAUSE_OF = f"""
+    SELECT {CAUSE} FROM (VALUES (%s::text, %s::text, %s::text, %s::text))
+        AS job (task, error_type, error_place, error_message)
 """
 
 
 @dataclass(frozen=True)
 class FailureGroup:
-    """The jobs of one state and task whose latest error has the same class and raising line."""
+    """The jobs of one state whose latest errors have the same cause."""
 
     state: str
     task: str
     error_type: str | None
     error_place: str | None
+    cause: int  # Never show it, since it would confirm a guess at a masked message.
     count: int
     first_seen: datetime | None
     last_seen: datetime | None
@@ -74,6 +101,28 @@ class FailureGroup:
 
 def read_failure_groups(limit: int, task: str | None = None) -> list[FailureGroup]:
     """The `limit` largest groups of failed jobs, then the `limit` largest of retrying jobs."""
-    return [
-        FailureGroup(*row) for row in fetch_all(_LARGEST_GROUPS, {"limit": limit, "task": task})
-    ]
+    # Only a scan of the index alone gets the causes without working them out. It also gives them in
+    # order, so that any number of groups can be counted without a hash table.
+    with local_settings(
+        jit="off", enable_seqscan="off", enable_bitmapscan="off", enable_hashagg="off"
+    ):
+        rows = fetch_all(_LARGEST_GROUPS, {"limit": limit, "task": task})
+    return [FailureGroup(*row) for row in rows]
+
+
+def read_cause(job: Job) -> int:
+    """The cause of the job's latest error, whatever its state is now."""
+    [(cause,)] = fetch_all(
+        _CAUSE_OF, [job.task, job.error_type, job.error_place, job.error_message]
+    )
+    return int(cause)
+
+
+def read_sample_message(group: FailureGroup) -> str:
+    """The masked message of the group's sample. It is empty unless all its secrets are known."""
+    job = Job.objects.filter(id=group.sample_id).defer("result").first()
+    secrets = read_step_secrets([group.sample_id])[group.sample_id]
+    if not job or not secrets.are_known:
+        return ""
+    mask = Mask.for_job(job.task, job.arguments, job.meta).knowing(secrets.values)
+    return mask.text(job.error_message or "")

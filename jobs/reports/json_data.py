@@ -6,7 +6,7 @@ from typing import Any
 from jobs.masking import Mask
 from jobs.models import Pass
 from jobs.reports.clock import as_aware
-from jobs.reports.failures import FailureGroup
+from jobs.reports.failures import FailureGroup, read_sample_message
 from jobs.reports.paused_tasks import PausedTask
 from jobs.reports.queues import QueueReport
 from jobs.reports.schedules import ScheduleReport
@@ -59,6 +59,7 @@ def _failure_group(group: FailureGroup) -> dict[str, Any]:
         "task": group.task,
         "error": group.error_type,
         "place": group.error_place,
+        "message": read_sample_message(group),
         "count": group.count,
         "first_seen": _with_zone(group.first_seen),
         "last_seen": _with_zone(group.last_seen),

@@ -3,12 +3,17 @@
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 
+from django.utils.text import Truncator
+
 from jobs.reports.clock import seconds_between
+from jobs.reports.failures import read_sample_message
 from jobs.reports.formatting import format_duration
 from jobs.reports.queues import QueueReport
 from jobs.reports.status import Status
 from jobs.reports.workers import WorkerReport
 from jobs.store.states import State
+
+MAX_MESSAGE_LENGTH = 200
 
 
 def status_as_text(status: Status) -> str:
@@ -73,10 +78,12 @@ def _failure_table(status: Status) -> str:
             group.state,
             group.count,
             _relative_time(group.last_seen, status.now),
+            Truncator(read_sample_message(group)).chars(MAX_MESSAGE_LENGTH) or "-",
         ]
         for group in status.failures
     ]
-    return _table(["failing task", "error", "raised at", "state", "jobs", "last seen"], rows)
+    headings = ["failing task", "error", "raised at", "state", "jobs", "last seen", "message"]
+    return _table(headings, rows)
 
 
 def _worker_table(status: Status) -> str:

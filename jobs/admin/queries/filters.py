@@ -8,6 +8,7 @@ from django import forms
 from django.utils.http import urlencode
 from django.utils.translation import gettext_lazy as _
 
+from jobs.admin.queries.cause_tokens import cause_from_token
 from jobs.admin.queries.selection import HIGHEST_ID, Selection
 from jobs.store.states import State
 
@@ -35,6 +36,7 @@ class FilterForm(forms.Form):
     task = forms.CharField(label=_("Task"), required=False)
     error = forms.CharField(label=_("Error"), required=False, strip=False)
     place = forms.CharField(label=_("Raised at"), required=False, strip=False)
+    cause = forms.CharField(label=_("Cause"), required=False)
     time = forms.ChoiceField(label=_("Time"), required=False, choices=TIME_CHOICES)
     waits_for = forms.UUIDField(label=_("Dependent jobs of"), required=False)
     awaited_by = forms.UUIDField(label=_("Upstream jobs of"), required=False)
@@ -47,6 +49,14 @@ class FilterForm(forms.Form):
     backlog = forms.ChoiceField(label=_("Only"), required=False, choices=BACKLOG_CHOICES)
     paused_task = forms.CharField(label=_("Due jobs of the paused task"), required=False)
     before = forms.UUIDField(label=_("Page"), required=False)
+
+    def clean_cause(self) -> str:
+        token: str = self.cleaned_data["cause"]
+        if token and cause_from_token(token) is None:
+            raise forms.ValidationError(
+                _("This link is damaged or out of date. Open the group from the overview again.")
+            )
+        return token
 
     @property
     def active(self) -> dict[str, Any]:
@@ -61,6 +71,8 @@ class FilterForm(forms.Form):
     def selection(self) -> Selection:
         """Every filter except the search's text, which `Search` applies."""
         values = {key: value for key, value in self.active.items() if key not in ("q", "state")}
+        if "cause" in values:
+            values["cause"] = cause_from_token(values["cause"])
         state = self.cleaned_data["state"]
         return replace(Selection(**values), states=(state,) if state else None)
 
@@ -75,6 +87,7 @@ class FilterForm(forms.Form):
             "state": dict(State.choices),
             "time": dict(TIME_CHOICES),
             "backlog": dict(BACKLOG_CHOICES),
+            "cause": {self.cleaned_data.get("cause"): _("one kind of message")},
         }
         return [
             (name, str(self.fields[name].label), str(labels.get(name, {}).get(value, value)))

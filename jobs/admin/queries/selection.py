@@ -10,7 +10,7 @@ from jobs.models import Job, TaskPause
 from jobs.reports.clock import database_now
 from jobs.reports.due_jobs import IS_DUE, IS_IN_BACKLOG
 from jobs.reports.estimates import Count, sample_percent
-from jobs.reports.failures import FAILING_STATES
+from jobs.reports.failures import FAILING_STATES, JOBS_WITH_CAUSE
 from jobs.reports.sql import fetch_all, local_settings
 from jobs.store.states import FINISHED_SQL
 from jobs.store.steps import IS_ASLEEP
@@ -88,6 +88,7 @@ class Selection:
     task: str = ""
     error: str = ""  # The dotted path of the exception's class.
     place: str = ""  # The line that raised it.
+    cause: int | None = None  # See `jobs.models.causes`.
     time: str = ""  # A key of TIME_FILTERS.
     waits_for: UUID | None = None  # Selects the dependent jobs of this job.
     awaited_by: UUID | None = None  # Selects the upstream jobs of this job.
@@ -107,7 +108,8 @@ class Selection:
     @property
     def effective_states(self) -> tuple[str, ...] | None:
         """A filter by error covers the retryable and failed jobs, unless a state was chosen."""
-        return FAILING_STATES if self.states is None and self.error else self.states
+        is_by_error = self.error or self.cause is not None
+        return FAILING_STATES if self.states is None and is_by_error else self.states
 
     def where(self) -> tuple[str, dict[str, Any]]:
         """An SQL condition on jobs_job, and its parameters."""
@@ -125,6 +127,10 @@ class Selection:
                 conditions.append(f"coalesce({column}, '') = ''")
             elif parameters[name]:
                 conditions.append(f"{column} = %({name})s")
+        if self.cause is not None:
+            # With IS TRUE, the ids are read once into a hash table. The planner takes every cause
+            # to be rare, and in a join it would go through them all again for each job.
+            conditions.append(f"(id IN ({JOBS_WITH_CAUSE})) IS TRUE")
         if self.time:
             column, operator, parameters["age"] = TIME_FILTERS[self.time]
             conditions.append(f"{column} {operator} statement_timestamp() - %(age)s")
