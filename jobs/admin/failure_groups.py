@@ -41,7 +41,7 @@ def failures_by_state(
 
 
 def query_for_same_cause(job: Job) -> str:
-    """The query string that lists the retryable and failed jobs with the cause of this job's error."""
+    """The query string that lists the retryable and failed jobs with this job's cause."""
     return urlencode(_filters(job, read_cause(job)))
 
 

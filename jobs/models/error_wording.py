@@ -40,6 +40,7 @@ def _quoted(quote: str) -> list[str]:
 
 
 _STATUS = r"[1-5]\d\d"  # Of HTTP or SMTP.
+_CODE = r"\d{1,5}\M(?![.:/-]\d)"  # A short number that is not the start of a date or an address.
 _QUOTE = "['\"]"
 _PIECE = r"[\w\x25&+./:=?@-]*"  # What the cut leaves of a word or an address.
 
@@ -50,8 +51,8 @@ _MARK_THE_CUT = Rule([rf"{_PIECE} \[\.\.\. [\d,]+ characters cut \.\.\.\] {_PIEC
 _MARK_CODES_BY_WHAT_PRECEDES = Rule(
     [
         # [Errno 111], exit status 2, status_code=503 and "code": 21211
-        rf"(?:errno|\merror|signal|(?:exit|status|return|with|error)[ _]?code|status"
-        rf"|{_QUOTE}code|\mexit(?:ed with)?|sqlstate)(?:{_QUOTE}: ?|[ =])-?(?=\d)",
+        r"(?:\merror |(?:errno|signal|status|sqlstate|(?:exit|status|return|with|error)[ _]?code"
+        rf"|\mexit(?:ed with)?|{_QUOTE}code)(?:[ =]|{_QUOTE}?: ?{_QUOTE}?))-?(?={_CODE})",
         # HTTP/1.1 503, <Response [503]>, ApiError: 503, and botocore's: An error occurred (503)
         r"(?:(?:http|smtp|api|status|response)(?:error|exception)?|\mcode|\merror occurred)"
         rf"(?:/[\d.]+)?[ :=([]+(?={_STATUS}\M)",
@@ -69,9 +70,14 @@ _MARK_CODES_BY_WHAT_PRECEDES = Rule(
     flags="gi",
 )
 
-# These are the words of requests, aiohttp and urllib3.
 _MARK_CODES_BY_WHAT_FOLLOWS = Rule(
-    [rf"\m{_STATUS}(?: Client Error| Server Error|, message=| error responses)"], r"__\&"
+    [
+        # The words of requests, aiohttp and urllib3.
+        rf"\m{_STATUS}(?: Client Error| Server Error|, message=| error responses)",
+        # 450 Mailbox unavailable, but not: 450 orders failed
+        r"(?<=: )[45]\d\d [A-Z][a-z]",
+    ],
+    r"__\&",
 )
 
 # 550 5.1.1 becomes __550 __5_1_1.
@@ -83,7 +89,8 @@ _MARK_QUOTED_MESSAGES = Rule(
     [
         # What the server said after its code, and the message of an exception inside another.
         rf"(?:\m__\d+[ :,-]+|error\(|exception\(|message=|reason=)b?(?={_QUOTE})",
-        rf" (?={_QUOTE}__\d)",
+        # A quote that begins with a code, or is a body in JSON.
+        rf"[ (]b?(?={_QUOTE}__\d|'\{{\")",
         # {"message": "Card declined"}
         rf"{_QUOTE}(?:error\w*|message|msg|detail|reason|code|status){_QUOTE}: ?\[?(?={_QUOTE})",
         # A sentence in a list or a tuple: ['This field is required.']

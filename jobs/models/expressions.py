@@ -6,7 +6,7 @@ from django.db.models import Expression, Field
 
 
 class PostgresSQL(Expression):
-    """SQL that only PostgreSQL understands. On another database, where no worker runs, it is NULL."""
+    """SQL for PostgreSQL alone. On another database, where no worker runs, it is NULL."""
 
     def __init__(self, sql: str, output_field: "Field[Any, Any]") -> None:
         super().__init__(output_field)

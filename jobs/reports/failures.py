@@ -12,13 +12,17 @@ from jobs.reports.step_secrets import read_step_secrets
 
 FAILING_STATES = ("retryable", "failed")
 
+_COLUMNS = "id, state, task, error_type, error_place"
+
 JOBS_WITH_CAUSE = f"""
     -- The order is that of the index. Without it, the planner might choose a bitmap scan, which
-    -- works out the causes again if it runs short of memory.
-    (SELECT id FROM jobs_job WHERE {HAS_INDEXED_CAUSE} AND {CAUSE} = %(cause)s ORDER BY state, id)
+    -- works out the causes again if it runs short of memory. OFFSET 0 keeps other conditions out.
+    (
+        SELECT {_COLUMNS} FROM jobs_job WHERE {HAS_INDEXED_CAUSE} AND {CAUSE} = %(cause)s
+        ORDER BY state DESC, id DESC OFFSET 0
+    )
     UNION ALL
-    SELECT id FROM jobs_job WHERE CASE WHEN {HAS_LONG_ERROR} THEN {CAUSE} END = %(cause)s
-        AND {HAS_LONG_ERROR}
+    (SELECT {_COLUMNS} FROM jobs_job WHERE {HAS_LONG_ERROR} AND {CAUSE} = %(cause)s OFFSET 0)
 """
 
 _IS_OF_TASK = "(%(task)s::text IS NULL OR task = %(task)s)"

@@ -87,7 +87,7 @@ class FilterForm(forms.Form):
             "state": dict(State.choices),
             "time": dict(TIME_CHOICES),
             "backlog": dict(BACKLOG_CHOICES),
-            "cause": {self.cleaned_data.get("cause"): _("one kind of message")},
+            "cause": {self.cleaned_data.get("cause"): _("same words and status codes")},
         }
         return [
             (name, str(self.fields[name].label), str(labels.get(name, {}).get(value, value)))

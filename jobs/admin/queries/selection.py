@@ -1,10 +1,11 @@
 """Turns filters into SQL, and reads the ids of the jobs that match, newest first."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from typing import Any
 from uuid import UUID
 
+from jobs.admin.queries.many_related import estimate_related, newest_related
 from jobs.admin.queries.relations import RELATIONS
 from jobs.models import Job, TaskPause
 from jobs.reports.clock import database_now
@@ -61,6 +62,11 @@ _PAGE = """
     SELECT (SELECT count(*) FROM matches), array(
         SELECT id FROM matches WHERE id < %(before)s ORDER BY id DESC LIMIT %(size)s + 1
     )
+"""
+
+_PAGE_OF_CAUSE = """
+    -- The name hides the table from the query that follows, which so reads only the cause's index.
+    WITH jobs_job AS ({jobs}) SELECT * FROM ({page}) AS page
 """
 
 _NEWEST = """
@@ -130,7 +136,7 @@ class Selection:
         if self.cause is not None:
             # With IS TRUE, the ids are read once into a hash table. The planner takes every cause
             # to be rare, and in a join it would go through them all again for each job.
-            conditions.append(f"(id IN ({JOBS_WITH_CAUSE})) IS TRUE")
+            conditions.append(f"(id IN (SELECT id FROM ({JOBS_WITH_CAUSE}) AS job)) IS TRUE")
         if self.time:
             column, operator, parameters["age"] = TIME_FILTERS[self.time]
             conditions.append(f"{column} {operator} statement_timestamp() - %(age)s")
@@ -179,6 +185,8 @@ class Selection:
 
         Either way, the table is read once at most.
         """
+        if page := self._page_of_cause(size, before) or self._page_of_many_related(size, before):
+            return page
         where, parameters = self.where()
         percent = sample_percent()
         parameters |= {"percent": percent, "before": before, "size": size}
@@ -195,8 +203,7 @@ class Selection:
         # passing those rows between processes. Setting that cost to zero keeps the scan parallel.
         with local_settings(parallel_tuple_cost="0"):
             [(count, ids)] = fetch_all(_PAGE.format(where=where), parameters)
-        total = Count(count) if exact else Count.estimate(estimate)
-        return Matches(ids[:size], total, ids[size - 1] if len(ids) > size else None)
+        return _first_page(ids, size, Count(count) if exact else Count.estimate(estimate))
 
     def newest(self, size: int, before: UUID = HIGHEST_ID) -> Matches:
         """The newest matches below `before`, with an exact count of all the matches below it.
@@ -210,10 +217,35 @@ class Selection:
         count = rows[0][1] if rows else 0
         return Matches(ids, Count(count), ids[-1] if count > size else None)
 
+    def _page_of_cause(self, size: int, before: UUID) -> Matches | None:
+        """None unless the filters are those of a group's link, which one index can answer."""
+        others = Selection(self.states, task=self.task, error=self.error, place=self.place)
+        if self.cause is None or self != replace(others, cause=self.cause):
+            return None
+        where, parameters = others.where()
+        sql = _PAGE_OF_CAUSE.format(jobs=JOBS_WITH_CAUSE, page=_PAGE.format(where=where))
+        parameters |= {"cause": self.cause, "before": before, "size": size}
+        [(count, ids)] = fetch_all(sql, parameters)
+        return _first_page(ids, size, Count(count))
+
+    def _page_of_many_related(self, size: int, before: UUID) -> Matches | None:
+        """None unless a relation is the only filter, and has too many jobs to count exactly."""
+        for name, relation in RELATIONS.items():
+            job_id = getattr(self, name)
+            is_only_filter = job_id and self == Selection(**{name: job_id})
+            if is_only_filter and (estimate := estimate_related(relation, job_id)) > EXACT_UP_TO:
+                ids = newest_related(relation, job_id, size + 1, before)
+                return _first_page(ids, size, Count.estimate(estimate))
+        return None
+
     def _exact_count_limit(self) -> int:
         states = self.effective_states
         indexed = states and {"available", "completed"}.isdisjoint(states)
         return INDEXED_EXACT_UP_TO if indexed else EXACT_UP_TO
+
+
+def _first_page(ids: list[UUID], size: int, count: Count) -> Matches:
+    return Matches(ids[:size], count, ids[size - 1] if len(ids) > size else None)
 
 
 def _keys_of(job_id: UUID) -> tuple[str | None, str | None]:
