@@ -104,7 +104,7 @@ _DROP_VALUES_AND_ADDRESSES = Rule(
     [
         *_quoted("'"),
         *_quoted('"'),
-        r"“[^”\n]*”|`[^`\n]*`",
+        r"\u201c[^\u201d\n]*\u201d|`[^`\n]*`",  # Django puts values in curly quotes.
         r"<\w+: [^>\n]*>",  # <User: Ada Lovelace>
         r"=\([^)\n]*\)|row contains [^\n]*",  # PostgreSQL's: Key (name)=(Ada Lovelace)
         r"[^\s\"<(:]*@[^\s'\",]*",  # An email address.

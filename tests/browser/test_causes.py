@@ -31,7 +31,7 @@ def test_the_rarer_of_two_smtp_errors_is_listed_and_retried_alone(site, sign_in)
     groups.last.get_by_role("link", name="Open this job").click()
     page.get_by_role("link", name="Jobs that fail like this").press("Enter")
     expect(page.get_by_role("heading", name="20 jobs newest first", exact=True)).to_be_visible()
-    page.get_by_role("link", name="Cause same words").click()
+    page.get_by_role("link", name="Same cause").click()
     expect(page.get_by_role("heading", name="320 jobs newest first")).to_be_visible()
 
     page.goto("/admin/jobs/")

@@ -36,7 +36,7 @@ class FilterForm(forms.Form):
     task = forms.CharField(label=_("Task"), required=False)
     error = forms.CharField(label=_("Error"), required=False, strip=False)
     place = forms.CharField(label=_("Raised at"), required=False, strip=False)
-    cause = forms.CharField(label=_("Cause"), required=False)
+    cause = forms.CharField(label=_("Same cause"), required=False)
     time = forms.ChoiceField(label=_("Time"), required=False, choices=TIME_CHOICES)
     waits_for = forms.UUIDField(label=_("Dependent jobs of"), required=False)
     awaited_by = forms.UUIDField(label=_("Upstream jobs of"), required=False)
@@ -87,7 +87,7 @@ class FilterForm(forms.Form):
             "state": dict(State.choices),
             "time": dict(TIME_CHOICES),
             "backlog": dict(BACKLOG_CHOICES),
-            "cause": {self.cleaned_data.get("cause"): _("same words and status codes")},
+            "cause": {self.cleaned_data.get("cause"): _("by words and status codes")},
         }
         return [
             (name, str(self.fields[name].label), str(labels.get(name, {}).get(value, value)))

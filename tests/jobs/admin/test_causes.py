@@ -96,6 +96,17 @@ def test_a_jobs_page_links_to_the_jobs_of_its_cause_even_once_it_has_gone(viewer
     assert listed(follow_link(viewer, page, "cause")) == same[::-1]
 
 
+@pytest.mark.django_db(transaction=True)
+def test_jobs_that_failed_before_the_migration_are_grouped():
+    call_command("migrate", "jobs", "0013", verbosity=0)
+    try:
+        fail(3, 503)
+        fail(2, 502)
+    finally:
+        call_command("migrate", "jobs", verbosity=0)
+    assert [group.count for group in read_failure_groups(10)] == [3, 2]
+
+
 def test_the_released_filters_still_select_every_cause(viewer):
     ids = fail(2, 502) + fail(3, 503)
     query = {"state": "failed", "task": TASK, "error": "builtins.ValueError"}
