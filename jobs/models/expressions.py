@@ -12,5 +12,5 @@ class PostgresSQL(Expression):
         super().__init__(output_field)
         self.sql = sql
 
-    def as_sql(self, compiler: Any, connection: Any) -> tuple[str, list[Any]]:
-        return self.sql if connection.vendor == "postgresql" else "NULL", []
+    def as_sql(self, compiler: Any, connection: Any) -> tuple[str, tuple[()]]:
+        return self.sql if connection.vendor == "postgresql" else "NULL", ()

@@ -11,7 +11,7 @@ from django.conf import settings
 from django.utils.crypto import constant_time_compare, salted_hmac
 
 
-def token_for_cause(cause: int, secret: str | None = None) -> str:
+def token_for_cause(cause: int, secret: str | bytes | None = None) -> str:
     unsigned = cause % 2**64
     signature = _keyed("signature", unsigned, secret)
     return f"{signature:016x}{unsigned ^ _keyed('pad', signature, secret):016x}"
@@ -29,6 +29,6 @@ def cause_from_token(token: str) -> int | None:
     return None
 
 
-def _keyed(purpose: str, number: int, secret: str | None) -> int:
+def _keyed(purpose: str, number: int, secret: str | bytes | None) -> int:
     digest = salted_hmac(f"jobs.cause.{purpose}", str(number), secret, algorithm="sha256").digest()
     return int.from_bytes(digest[:8], "big")

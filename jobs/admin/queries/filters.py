@@ -83,7 +83,7 @@ class FilterForm(forms.Form):
 
     def descriptions(self) -> list[tuple[str, str, str]]:
         """The name, the label and the readable value of each active filter."""
-        labels = {
+        labels: dict[str, dict[Any, Any]] = {
             "state": dict(State.choices),
             "time": dict(TIME_CHOICES),
             "backlog": dict(BACKLOG_CHOICES),
