@@ -19,8 +19,16 @@ from django.utils.safestring import SafeString, mark_safe
 from django.utils.translation import gettext as _
 
 from jobs.conf.requirements import missing_postgresql
+from jobs.models import Job
 from jobs.reports.clock import as_aware, seconds_between
-from jobs.reports.formatting import exact_time, format_duration, format_number, format_relative_time
+from jobs.reports.formatting import (
+    exact_time,
+    format_duration,
+    format_number,
+    format_percent,
+    format_relative_time,
+    format_timing,
+)
 from jobs.reports.status import Status
 from jobs.store.states import State
 
@@ -28,6 +36,8 @@ register = template.Library()
 register.filter("duration", format_duration)
 register.filter("exact_time", exact_time)
 register.filter("number", format_number)
+register.filter("percent", format_percent)
+register.filter("timing", format_timing)
 
 # Bars may precede a frame, inside an exception group.
 _TRACEBACK_FRAME = re.compile(r'[ |]*File "(?P<file>.*)", line \d+')
@@ -100,6 +110,13 @@ def duration_until(start: datetime | None, end: datetime) -> str:
 @register.filter
 def is_after(moment: datetime, now: datetime) -> bool:
     return seconds_between(now, moment) > 0
+
+
+@register.filter
+def same_cause_query(job: Job) -> str:
+    from jobs.admin.failure_groups import query_for_same_cause
+
+    return query_for_same_cause(job)
 
 
 @register.filter
