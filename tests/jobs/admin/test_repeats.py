@@ -23,7 +23,8 @@ from jobs.admin.permissions import can_act
 from jobs.models import ApiKey, Job, Pause, UsedForm
 from jobs.reports.sql import fetch_all
 from tests.jobs.admin.conftest import BULK, LIST, OVERVIEW, page_of, staff, submit_form, words
-from tests.jobs.admin.rows import ago, make_job, make_jobs, make_step
+from tests.jobs.admin.enqueue import conftest as enqueue_forms
+from tests.jobs.admin.rows import TASK, ago, make_job, make_jobs, make_step
 from tests.jobs.admin.tasks import notify
 from tests.support.waiting import wait_until
 
@@ -308,3 +309,13 @@ def test_a_refresh_leaves_a_message_for_the_page_that_is_to_show_it(operator):
     for url in (OVERVIEW, page_of(job)):
         assert "messagelist" not in operator.get(url, headers={"X-Jobs-Refresh": "1"}).text
     assert "The a queue is paused" in words(operator.get(LIST))
+
+
+def test_the_form_that_enqueues_a_task_does_so_once(use_options):
+    use_options(ADMIN_TASKS=[TASK])
+    client = staff("starter", "view_job", "add_job")
+    form = client.get(f"{LIST}enqueue/{TASK}/")
+    first, second = (enqueue_forms.send(client, form) for _ in range(2))
+    assert "The job was enqueued" in words(first)
+    assert REPEATED in words(second)
+    assert second.wsgi_request.path == page_of(Job.objects.get())
