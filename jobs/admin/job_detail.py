@@ -1,6 +1,7 @@
 """The page of one job."""
 
 from datetime import datetime
+from functools import partial
 from typing import Any
 from uuid import UUID
 
@@ -9,6 +10,8 @@ from django.http import Http404, HttpRequest, HttpResponse
 from django.template.response import TemplateResponse
 from django.utils.translation import gettext as _
 
+from jobs.admin.enqueue.admin_tasks import find_admin_task
+from jobs.admin.failure_groups import query_for_same_cause
 from jobs.admin.kept_logs import KeptLogs
 from jobs.admin.presenters import JobPresenter, Viewer
 from jobs.admin.queries.steps import StepPage
@@ -73,6 +76,8 @@ def _context(request: HttpRequest, job: Job) -> dict[str, Any]:
         "times": [(label, moment) for label, moment in times if moment],
         "masked": not viewer.sees_secrets,
         "unknown_task": registry.find(job.task) is None,
+        "has_form": find_admin_task(job.task) is not None,
+        "same_cause_query": partial(query_for_same_cause, job),  # Called only if there is an error.
         "task_is_paused": bool(task_pause),
         "pause": pause,
         "usage": usage,

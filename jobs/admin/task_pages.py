@@ -6,7 +6,6 @@ Neither imports anything by its path. A task is known here if the web process ha
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from fnmatch import fnmatchcase
 from typing import Any
 
 from django.http import Http404, HttpRequest, HttpResponse
@@ -14,18 +13,18 @@ from django.template.response import TemplateResponse
 from django.utils.translation import gettext as _
 
 from jobs.admin.charts import PERIOD_LABELS, chosen_period, draw_task_charts
+from jobs.admin.enqueue.admin_tasks import find_admin_task
 from jobs.admin.failure_groups import failures_by_state
 from jobs.admin.presenters import Viewer
 from jobs.admin.queries.choices import known_tasks
 from jobs.admin.task_options import options_in_force
-from jobs.conf.options import backend_aliases, current_options
+from jobs.conf.options import backend_aliases
 from jobs.conf.values import short_text
 from jobs.definition import registry
 from jobs.models import TaskPause
 from jobs.reports.clock import database_now
 from jobs.reports.failures import FailureGroup, read_failure_groups
 from jobs.reports.formatting import format_number
-from jobs.reports.sql import without_jit
 from jobs.reports.status import MAX_LISTED
 from jobs.reports.task_history import TaskPeriod, read_task_history
 from jobs.reports.task_loads import TaskLoad, present_paths, read_task_loads
@@ -78,7 +77,6 @@ def show_task(request: HttpRequest, task: str) -> HttpResponse:
     history = read_task_history(paths, now)
     pauses = list(TaskPause.objects.filter(paths__has_any_keys=paths))
     loads = {load.task: load for load in read_task_loads("hour", now)}
-    patterns = current_options().admin_tasks
     context = {
         "title": path,
         "now": now,
@@ -87,7 +85,7 @@ def show_task(request: HttpRequest, task: str) -> HttpResponse:
         "states": State.choices,
         "load": loads.get(path),
         "pause": pauses[0] if pauses else None,
-        "has_form": defined and any(fnmatchcase(path, pattern) for pattern in patterns),
+        "has_form": find_admin_task(path) is not None,
         "options": options_in_force(defined) if defined else None,
         "periods": PERIOD_LABELS,
         "period": period,
@@ -112,8 +110,7 @@ def _throughput(period: TaskPeriod) -> str:
 
 def _read_failures(paths: Sequence[str]) -> list[FailureGroup]:
     """The largest groups under each of the task's names, with totals for all names together."""
-    with without_jit():
-        groups = [group for path in paths for group in read_failure_groups(MAX_LISTED, task=path)]
+    groups = [group for path in paths for group in read_failure_groups(MAX_LISTED, task=path)]
     all_groups, all_jobs = Counter[str](), Counter[str]()
     for group in {(group.state, group.task): group for group in groups}.values():
         all_groups[group.state] += group.groups_in_state

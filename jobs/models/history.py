@@ -14,6 +14,11 @@ class HistogramField(models.Field):
     def db_type(self, connection: object) -> str:
         return "integer[]"
 
+    def value_to_string(self, obj: models.Model) -> str:
+        """`dumpdata` writes the array as PostgreSQL reads it, so `loaddata` can pass it on."""
+        counts = self.value_from_object(obj)
+        return "{" + ",".join(map(str, counts)) + "}"
+
 
 class TaskCounts(Counts):
     """One task in one minute, kept for two hours, or in one hour, kept for eight days."""

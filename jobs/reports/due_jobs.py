@@ -79,7 +79,11 @@ def read_available_jobs(counts: Mapping[str, Count]) -> list[DueJobs]:
 
 
 def _read_queue_by_queue(state: str, counts: Mapping[str, Count]) -> list[DueJobs]:
-    limits = [EXACT_UP_TO if count.exact else FIRST_JOBS_READ for count in counts.values()]
+    limits = [
+        # In a table so small that the sample is all of it, even a larger count is exact.
+        max(EXACT_UP_TO, count.value) if count.exact else FIRST_JOBS_READ
+        for count in counts.values()
+    ]
     first_jobs = _FIRST_OF_EACH_QUEUE.format(FIRST_JOBS[state])
     groups = _group(first_jobs, queues=list(counts), limits=limits)
     if not (large := [queue for queue, count in counts.items() if not count.exact]):

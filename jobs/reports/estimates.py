@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 from jobs.reports.formatting import format_number
 from jobs.reports.sql import fetch_all
+from jobs.store import backlog
 
-EXACT_UP_TO = 10_000  # Jobs in one state of one queue.
-SAMPLE_PAGES = 600  # About 5 MB, at PostgreSQL's usual 8 kB a page.
+# The leader records the backlog by the same numbers, so that the chart agrees with the table.
+EXACT_UP_TO, SAMPLE_PAGES = backlog.EXACT_UP_TO, backlog.SAMPLE_PAGES
 
 _TABLE_PAGES = "SELECT pg_relation_size('jobs_job') / current_setting('block_size')::int"
 

@@ -62,8 +62,7 @@ class Status:
 
     @cached_property
     def failures(self) -> list[FailureGroup]:
-        with without_jit():
-            return read_failure_groups(MAX_LISTED)
+        return read_failure_groups(MAX_LISTED)
 
     @cached_property
     def stalled_workflows(self) -> list[StalledWorkflow]:

@@ -8,8 +8,8 @@ they are few, and otherwise from the same sample. The chart and the table theref
 from jobs.store.connection import Connection
 from jobs.store.task_pauses import IS_NOT_PAUSED, PAUSED_PATHS
 
-EXACT_UP_TO = 10_000
-SAMPLE_PAGES = 600
+EXACT_UP_TO = 10_000  # Jobs in one state of one queue.
+SAMPLE_PAGES = 600  # About 5 MB, at PostgreSQL's usual 8 kB a page.
 
 _WAITS_FOR_LIMIT = f"NOT blocked AND NOT paused AND {IS_NOT_PAUSED}"
 _PERCENT = """least(100, 100.0 * %(pages)s::int / greatest(

@@ -19,7 +19,6 @@ from django.utils.safestring import SafeString, mark_safe
 from django.utils.translation import gettext as _
 
 from jobs.conf.requirements import missing_postgresql
-from jobs.models import Job
 from jobs.reports.clock import as_aware, seconds_between
 from jobs.reports.formatting import (
     exact_time,
@@ -110,13 +109,6 @@ def duration_until(start: datetime | None, end: datetime) -> str:
 @register.filter
 def is_after(moment: datetime, now: datetime) -> bool:
     return seconds_between(now, moment) > 0
-
-
-@register.filter
-def same_cause_query(job: Job) -> str:
-    from jobs.admin.failure_groups import query_for_same_cause
-
-    return query_for_same_cause(job)
 
 
 @register.filter

@@ -6,6 +6,7 @@ from contextlib import closing
 from datetime import timedelta
 
 import pytest
+from django.core import serializers
 from django.db import connection, transaction
 from django.utils import timezone
 from hypothesis import given
@@ -180,3 +181,16 @@ def test_a_real_worker_records_each_task_and_the_figures_outlive_the_jobs(worker
     assert slept.running.median > 0.27
     assert slept.waiting.median > 0
     assert (retried.completed, retried.retried, retried.failure_rate) == (1, 2, 2 / 3)
+
+
+def test_the_figures_survive_a_dump_and_a_load(db):
+    counts = QueueCounts()
+    counts.count_start(claimed(waited=3))
+    counts.count_outcome(claimed(), None, "completed", 2)
+    counts.flush(CallerConnection())
+    before, dump = figures(), serializers.serialize("json", TaskCounts.objects.all())
+    TaskCounts.objects.all().delete()
+    for row in serializers.deserialize("json", dump):
+        row.save()
+    assert figures() == before
+    assert before.running.median == pytest.approx(2, rel=0.1)

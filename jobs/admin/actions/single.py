@@ -9,6 +9,7 @@ from jobs import control
 from jobs.admin.actions.answers import say_done
 from jobs.admin.actions.audit_log import log_action
 from jobs.admin.actions.post_data import posted_action, return_url
+from jobs.definition import registry
 from jobs.models import Job, Pause, TaskPause
 from jobs.reports.obstacles import Obstacles
 
@@ -36,7 +37,8 @@ def act_on_task(request: HttpRequest) -> HttpResponse:
     if "\0" in task:
         raise BadRequest("No task can have this path.")
     # Looking a task up imports its module, so a form may name only a task that the queue knows.
-    if not any(model.objects.filter(task=task).exists() for model in (TaskPause, Job)):
+    has_rows = (model.objects.filter(task=task).exists() for model in (TaskPause, Job))
+    if task not in registry.known_tasks() and not any(has_rows):
         messages.warning(request, _("Nothing was changed: the task has no jobs, and no pause."))
         return HttpResponseRedirect(return_url(request))
     try:

@@ -11,6 +11,7 @@ from django.db import transaction
 from django.http import HttpRequest
 from django.utils.translation import gettext as _
 
+from jobs.admin.actions.answers import say_done
 from jobs.admin.actions.audit_log import log_action
 from jobs.admin.enqueue.original import Original
 from jobs.admin.enqueue.parameters import Call
@@ -28,6 +29,7 @@ from jobs.masking import Mask, NoMask
 from jobs.masking.arguments import name_arguments, name_meta
 from jobs.models import Job, StoredSchedule
 from jobs.reports.formatting import exact_time
+from jobs.reports.obstacles import Obstacles
 from jobs.scheduling import save_schedule
 from jobs.store.connection import CallerConnection
 from jobs.store.payload import clean_text, dumps, encode_arguments
@@ -64,7 +66,7 @@ class Submitter:
             text = _("The job was enqueued. It is not due before %(time)s.")
             messages.success(self._request, text % {"time": exact_time(run_after)})
         else:
-            messages.success(self._request, _("The job was enqueued."))
+            say_done(self._request, _("The job was enqueued."), Obstacles().of_job_with_id(job_id))
         return job_id
 
     def store_schedule(self, name: str, recurrence: Recurrence) -> None:

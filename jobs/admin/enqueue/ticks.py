@@ -24,9 +24,8 @@ def upcoming_ticks(recurrence: Recurrence, first: datetime, now: datetime) -> li
     zone = recurrence.zone if isinstance(recurrence, Cron) else timezone.get_current_timezone()
     ticks: list[UpcomingTick] = []
     tick = first.astimezone(UTC)
-    with suppress(
-        OverflowError, CronSimError
-    ):  # A rule may have no more ticks that Python can hold.
+    # A rule may have no more ticks that Python can hold.
+    with suppress(OverflowError, CronSimError):
         while len(ticks) < COUNT:
             ticks.append(UpcomingTick(tick.astimezone(zone), tick <= now))
             tick = recurrence.next_tick(tick, max(tick, now))

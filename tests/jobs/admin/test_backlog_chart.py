@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from jobs import pause
 from jobs.models import Minute
-from jobs.reports import estimates
+from jobs.reports import due_jobs, queues
 from jobs.reports.status import Status
 from jobs.store import backlog
 from jobs.store.worker_connection import WorkerConnection
@@ -25,9 +25,12 @@ def recorded():
     return dict(Minute.objects.order_by("minute").values_list("queue", "backlog"))
 
 
-def test_the_chart_counts_as_the_table_does():
-    assert backlog.EXACT_UP_TO == estimates.EXACT_UP_TO
-    assert backlog.SAMPLE_PAGES == estimates.SAMPLE_PAGES
+def test_a_small_table_is_counted_exactly_past_the_cap(db, monkeypatch):
+    for module in backlog, due_jobs, queues:
+        monkeypatch.setattr(module, "EXACT_UP_TO", 25)
+    make_jobs(40, "waiting", limit_key="k")
+    run_pass(Sampler)
+    assert [queue.backlog.value for queue in Status().queues] == [recorded()["default"]] == [40]
 
 
 @pytest.mark.parametrize("cap", [10_000, 25])

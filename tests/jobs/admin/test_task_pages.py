@@ -168,6 +168,18 @@ def test_the_buttons_follow_the_permissions(viewer, operator, use_options):
         assert staff(f"nobody at {url}").get(url).status_code == 403
 
 
+def test_a_task_can_be_paused_before_it_has_any_job(operator):
+    operator.post(f"{LIST}task/", {"action": "pause", "task": TASK})
+    assert "Resume task" in words(operator.get(page()))
+
+
+def test_the_link_to_all_groups_of_failures_keeps_to_the_task(viewer):
+    for number in range(11):
+        make_job("failed", error_type=f"shop.Error{number}")
+    assert f'?state=failed&amp;task={TASK}">These are the 10' in viewer.get(page()).text
+    assert '?state=failed">These are the 10' in viewer.get(OVERVIEW).text
+
+
 def test_the_list_has_tasks_known_only_by_their_jobs_and_can_be_sorted(viewer):
     make_job(task="gone.queued")
     TaskPause.objects.create(task="gone.paused", paths=["gone.paused"], paused_at=ago(hours=1))

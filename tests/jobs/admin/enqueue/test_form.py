@@ -60,7 +60,7 @@ def test_a_job_is_enqueued_and_logged_and_untouched_defaults_are_left_out(starte
     response = send(starter, page, {"order_id": "4711"})
     job = job_of(response)
     assert (job.state, job.arguments) == ("available", "[[4711],{}]")
-    assert "The job was enqueued." in words(response)
+    assert "The job was enqueued. This job is waiting for a worker" in words(response)
     logged = LogEntry.objects.values_list("user__username", "object_id", "change_message")
     assert list(logged) == [("starter", str(job.id), "Enqueued by hand.")]
     assert count_queries(starter, form_of("export")) <= 5
