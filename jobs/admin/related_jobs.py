@@ -4,13 +4,11 @@ from dataclasses import dataclass
 from uuid import UUID
 
 from jobs.admin.presenters import JobPresenter, Viewer
-from jobs.admin.queries.relations import PARENT, RELATIONS
+from jobs.admin.queries.relations import ALL_RELATIONS
 from jobs.models import Job
 from jobs.reports.sql import fetch_all
 
 MAX_RELATED_JOBS = 20  # Of each relation. A link leads to the rest.
-
-_SHOWN = RELATIONS | {"parent": PARENT}
 
 _FIRST_JOBS = " UNION ALL ".join(
     f"""
@@ -21,7 +19,7 @@ _FIRST_JOBS = " UNION ALL ".join(
         SELECT count(*), count(*) FILTER (WHERE NOT met) AS unmet {relation.rows("job")}
     ) AS total
     """
-    for name, relation in _SHOWN.items()
+    for name, relation in ALL_RELATIONS.items()
 )
 
 

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from uuid import UUID
 
+from jobs.models import Job
+from jobs.reports.held_up import STILL_WAITS, HeldUp, count_held_up
 from jobs.reports.sql import along_indexes, fetch_all, local_settings
 
 # Up to this many dependent jobs are looked up one by one, even if few jobs are blocked.
@@ -10,10 +12,35 @@ LOOKED_UP_UP_TO = 10_000
 # A look-up costs about as much as reading this many entries of the index of blocked jobs.
 LOOKUP_COST = 5
 
+# A failed job with about this many dependent jobs is recognised in a sample of so many pages.
+WIDE_FROM, SAMPLE_PAGES = 2000, 100
+
+# All the counts of held-up jobs together follow this many dependencies.
+FOLLOWED_TO_COUNT = 12_000
+# The count over all workflows starts from at most this many failed jobs.
+FAILED_JOBS_COUNTED = 1000
+
 # Of the jobs that one job waits for, so many are followed, and so many in all.
 FOLLOWED_FROM_EACH, FOLLOWED_IN_ALL = 500, 3000
 
 _BLOCKED_JOBS = "SELECT id FROM jobs_job WHERE state = 'waiting' AND blocked"
+
+_WIDE_WORKFLOWS = f"""
+    WITH sample (percent) AS (
+        SELECT 100.0 * %(pages)s / greatest(
+            pg_relation_size('jobs_dependency') / current_setting('block_size')::int, %(pages)s
+        )
+    )
+    -- The failed jobs that have many dependent jobs in the sample, of which one still waits.
+    SELECT upstream_id FROM (
+        SELECT upstream_id, count(*), (array_agg(job_id))[1] AS job_id
+        FROM jobs_dependency TABLESAMPLE SYSTEM ((TABLE sample)) REPEATABLE (0)
+        WHERE NOT met AND NOT always
+        GROUP BY upstream_id HAVING count(*) * 100 / (TABLE sample) >= %(wide_from)s OFFSET 0
+    ) AS wide
+    WHERE (SELECT state = 'failed' FROM jobs_job WHERE id = upstream_id) AND {STILL_WAITS}
+    ORDER BY count DESC, upstream_id DESC
+"""
 
 # OFFSET 0 keeps the planner from merging a subquery into the join. Each set of ids is then read
 # once from its index, where the planner might otherwise look up a job for every dependency.
@@ -24,7 +51,7 @@ _STALLED_WORKFLOWS = f"""
         JOIN (
             SELECT id FROM jobs_job WHERE state = 'failed' OFFSET 0
         ) failed ON failed.id = upstream_id
-        WHERE NOT met AND NOT always
+        WHERE NOT met AND NOT always AND upstream_id <> ALL(%(known)s::uuid[])
     ),
     -- A million blocked jobs may wait for events, so all are read only if that is the shorter way.
     plan (looks_up) AS MATERIALIZED (
@@ -39,12 +66,9 @@ _STALLED_WORKFLOWS = f"""
         SELECT upstream_id FROM on_failed JOIN ({_BLOCKED_JOBS} OFFSET 0) job ON job.id = job_id
         WHERE NOT (TABLE plan)
     )
-    -- The failed jobs that hold up the most come first.
-    SELECT upstream_id, (SELECT task FROM jobs_job WHERE id = upstream_id), dependents, total
-    FROM (
-        SELECT upstream_id, count(*) AS dependents, count(*) OVER () AS total FROM still_waiting
-        GROUP BY upstream_id ORDER BY dependents DESC, upstream_id DESC LIMIT %(limit)s
-    ) stalled
+    -- The failed jobs for which the most jobs wait directly come first.
+    SELECT upstream_id, count(*) OVER () FROM still_waiting
+    GROUP BY upstream_id ORDER BY count(*) DESC, upstream_id DESC LIMIT %(limit)s
 """
 
 _UNMET = f"""
@@ -61,7 +85,7 @@ _STALLED_JOB = f"""
         WHERE (SELECT state = 'waiting' FROM jobs_job WHERE id = reached.id)
     )
     -- The first that has failed and is needed. The limit ends the recursion too.
-    SELECT awaited_id, id FROM (TABLE reached LIMIT {FOLLOWED_IN_ALL}) AS reached
+    SELECT awaited_id, id FROM (TABLE reached LIMIT %(follow)s) AS reached
     WHERE NOT always AND (SELECT state = 'failed' FROM jobs_job WHERE id = reached.id) LIMIT 1
 """
 
@@ -72,8 +96,10 @@ class StalledWorkflow:
 
     upstream_id: UUID
     upstream_task: str
-    dependents: int  # Only the jobs that wait for it directly.
-    total: int  # How many such failed jobs there are, including those that were not listed.
+    held_up: HeldUp
+    # These two are about all such failed jobs, including those that were not listed.
+    total: int
+    held_up_in_all: HeldUp
 
 
 @dataclass(frozen=True)
@@ -85,15 +111,40 @@ class StalledJob:
 
 
 def read_stalled_workflows(limit: int) -> list[StalledWorkflow]:
-    parameters = {"limit": limit, "looked_up": LOOKED_UP_UP_TO}
+    """Those that hold up the most jobs come first."""
+    failed_ids, total = _find_failed_jobs()
+    if not (listed := failed_ids[:limit]):
+        return []
+    follow = FOLLOWED_TO_COUNT // (len(listed) + (total > 1))
+    counts = {job_id: count_held_up([job_id], follow) for job_id in listed}
+    in_all = count_held_up(failed_ids, follow) if total > 1 else counts[listed[0]]
+    # A count that has stopped early must still be no less than any of its parts.
+    at_least = max(count.value for count in [in_all, *counts.values()])
+    in_all = HeldUp(at_least, in_all.exact and total == len(failed_ids))
+    tasks = dict(Job.objects.filter(id__in=listed).values_list("id", "task"))
+    listed.sort(key=lambda job_id: -counts[job_id].value)
+    return [
+        StalledWorkflow(job_id, tasks[job_id], counts[job_id], total, in_all)
+        for job_id in listed
+        if job_id in tasks  # The cleaner may have deleted it just now.
+    ]
+
+
+def _find_failed_jobs() -> tuple[list[UUID], int]:
+    """The first of the failed jobs that others wait for, and how many there are."""
+    # The wide ones are found first, so that the second query need not follow their dependencies.
+    rows = fetch_all(_WIDE_WORKFLOWS, {"pages": SAMPLE_PAGES, "wide_from": WIDE_FROM})
+    wide = [job_id for (job_id,) in rows]
+    parameters = {"limit": FAILED_JOBS_COUNTED, "looked_up": LOOKED_UP_UP_TO, "known": wide}
     # Just after many jobs have failed, the table's statistics still say that few have. The planner
     # would then choose a nested loop, which compares every failed job with every waiting one.
     with local_settings(enable_nestloop="off"):
-        return [StalledWorkflow(*row) for row in fetch_all(_STALLED_WORKFLOWS, parameters)]
+        rows = fetch_all(_STALLED_WORKFLOWS, parameters)
+    return wide + [job_id for job_id, _total in rows], len(wide) + (rows[0][1] if rows else 0)
 
 
-def find_stalled_job(waiting_id: UUID) -> StalledJob | None:
+def find_stalled_job(waiting_id: UUID, follow: int = FOLLOWED_IN_ALL) -> StalledJob | None:
     """One of those that this job waits for. Among very many, it is found once the rest are done."""
     with along_indexes():
-        rows = fetch_all(_STALLED_JOB, {"job": waiting_id})
+        rows = fetch_all(_STALLED_JOB, {"job": waiting_id, "follow": follow})
     return StalledJob(*rows[0]) if rows else None

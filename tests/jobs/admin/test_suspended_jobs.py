@@ -143,13 +143,13 @@ def test_stalled_workflows_are_found_beside_any_number_of_waits(
     dependents = [make_dependent(failed) for _ in range(3)]
     cancel(dependents[0].id)
     [stalled] = Status().stalled_workflows
-    assert (stalled.upstream_id, stalled.dependents, stalled.total) == (failed.id, 2, 1)
+    assert (stalled.upstream_id, stalled.held_up.value, stalled.total) == (failed.id, 2, 1)
 
 
 def test_finding_stalled_workflows_does_not_read_the_jobs_that_wait_for_events(db):
     make_jobs(3000, "waiting", **WAITS_FOR_EVENT)
     make_dependent(make_job("failed"))
-    parameters = {"limit": 10, "looked_up": workflows.LOOKED_UP_UP_TO}
+    parameters = {"limit": 10, "looked_up": workflows.LOOKED_UP_UP_TO, "known": []}
     with local_settings(enable_nestloop="off"):
         plan = fetch_all(f"EXPLAIN ANALYZE {workflows._STALLED_WORKFLOWS}", parameters)
     rows_passed_on = re.findall(r"actual .*? rows=(\d+)", str(plan))
