@@ -26,6 +26,8 @@ SEARCH_COUNTS_UP_TO = 1000  # A search stops here, and the page says "At least 1
 FILTERS_WITHOUT_A_MENU = (
     "place",
     *RELATIONS,
+    "held_up_by",
+    "route",
     "wait",
     "limit_of",
     "key_of",

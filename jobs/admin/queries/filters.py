@@ -8,6 +8,7 @@ from django import forms
 from django.utils.http import urlencode
 from django.utils.translation import gettext_lazy as _
 
+from jobs.admin.queries.relations import ROUTE_PATTERN
 from jobs.admin.queries.selection import HIGHEST_ID, Selection
 from jobs.store.states import State
 
@@ -41,6 +42,8 @@ class FilterForm(forms.Form):
     children_of = forms.UUIDField(label=_("Children of"), required=False)
     step_awaited_by = forms.UUIDField(label=_("Other awaited jobs of"), required=False)
     step_waits_for = forms.UUIDField(label=_("Jobs whose steps wait for"), required=False)
+    held_up_by = forms.UUIDField(label=_("Held up, directly or not, by"), required=False)
+    route = forms.RegexField(ROUTE_PATTERN, label=_("Box of a workflow"), required=False)
     wait = forms.IntegerField(label=_("Jobs of the wait"), required=False, min_value=1)
     limit_of = forms.UUIDField(label=_("Same limit key as job"), required=False)
     key_of = forms.UUIDField(label=_("Same key as job"), required=False)

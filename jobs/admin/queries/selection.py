@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 from typing import Any
 from uuid import UUID
 
-from jobs.admin.queries.relations import RELATIONS
+from jobs.admin.queries.relations import RELATIONS, Route, where_held_up_by
 from jobs.models import Job, TaskPause
 from jobs.reports.clock import database_now
 from jobs.reports.due_jobs import IS_DUE, IS_IN_BACKLOG
@@ -94,6 +94,8 @@ class Selection:
     children_of: UUID | None = None
     step_awaited_by: UUID | None = None  # Selects the other jobs that this job's steps wait for.
     step_waits_for: UUID | None = None  # Selects those, but for its parent, whose steps await it.
+    held_up_by: UUID | None = None  # Selects all that cannot go on until this job has completed.
+    route: str = ""  # A `Route` as text.
     wait: int | None = None  # Selects the jobs of one `wait_for_jobs`, by the id of its step.
     # A key is named by one of its jobs. The key or its hash in a link would give a secret away, and
     # a filter that took either would confirm a guess.
@@ -139,6 +141,14 @@ class Selection:
         for name, relation in RELATIONS.items():
             if parameters[name]:
                 conditions.append(f"id IN (SELECT {relation.related} {relation.rows(name)})")
+        if self.held_up_by:
+            condition, values = where_held_up_by(self.held_up_by)
+            conditions.append(condition)
+            parameters |= values
+        if self.route:
+            condition, values = Route.parse(self.route).where()
+            conditions.append(condition)
+            parameters |= values
         if self.wait:
             conditions.append(_IS_AWAITED_BY_STEP)
         if self.skips_sleepers:
