@@ -171,11 +171,12 @@ def maintenance_problems(
 def workflow_problems(stalled: Sequence[StalledWorkflow]) -> Iterator[Problem]:
     if stalled:
         text = ngettext(
-            "A workflow is stalled: %(count)s job has failed, and other jobs still wait for it.",
-            "Workflows are stalled: %(count)s jobs have failed, and others still wait for them.",
+            "A workflow is stalled: %(count)s job has failed, and holds up %(held_up)s more.",
+            "Workflows are stalled: %(count)s jobs have failed, and hold up %(held_up)s more.",
             stalled[0].total,
         )
-        yield Problem(text % {"count": format_number(stalled[0].total)}, "stalled")
+        values = {"count": format_number(stalled[0].total), "held_up": stalled[0].held_up_in_all}
+        yield Problem(text % values, "stalled")
 
 
 def database_problems() -> Iterator[Problem]:

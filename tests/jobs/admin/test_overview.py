@@ -129,9 +129,7 @@ def test_a_workflow_is_stalled_only_while_a_job_waits_for_a_failed_one(viewer):
     make_dependent(failed, always=True)
     assert problem_texts() == []
     waiting = [make_dependent(failed), make_dependent(failed)]
-    assert problem_texts() == [
-        "A workflow is stalled: 1 job has failed, and other jobs still wait for it."
-    ]
+    assert problem_texts() == ["A workflow is stalled: 1 job has failed, and holds up 2 more."]
     assert f"{failed.id} 2 jobs" in words(viewer.get(OVERVIEW), "stalled")
     for job in waiting:
         cancel(job.id)
