@@ -14,6 +14,9 @@ from django.utils.translation import gettext as _
 from jobs.reports.formatting import format_number
 from jobs.reports.sql import along_indexes, fetch_all
 
+# All the counts for one page together follow about this many dependencies.
+MAX_FOLLOWED = 12_000
+
 # This is about a row of `jobs_dependency`. The subquery makes it one look-up by the primary key.
 STILL_WAITS = "(SELECT state = 'waiting' AND blocked FROM jobs_job WHERE id = job_id)"
 
@@ -22,7 +25,7 @@ _COUNT = f"""
     -- limit on rows bounds the work, however many ways lead to a job.
     WITH RECURSIVE reached (job_id, dependency_id, is_held_up) AS (
         SELECT job_id, id, NOT met AND NOT always AND {STILL_WAITS}
-        FROM jobs_dependency WHERE upstream_id = ANY(%(failed)s::uuid[])
+        FROM jobs_dependency WHERE upstream_id = ANY(failed.ids::uuid[])
         UNION
         SELECT next.* FROM reached, LATERAL (
             -- A dependency leads to its job, and a job to the dependencies on it.
@@ -39,6 +42,13 @@ _COUNT = f"""
     FROM (TABLE reached LIMIT %(rows)s + 1) AS reached
 """
 
+# An array cannot hold arrays of different lengths, so each set of failed jobs comes as text.
+_COUNT_EACH = f"""
+    SELECT counted.* FROM unnest(%(sets)s::text[]) WITH ORDINALITY AS failed (ids, number),
+        LATERAL ({_COUNT}) AS counted
+    ORDER BY number
+"""
+
 
 @dataclass(frozen=True)
 class HeldUp:
@@ -48,12 +58,20 @@ class HeldUp:
     exact: bool = True
 
     def __str__(self) -> str:
-        digits = format_number(self.value)
-        return digits if self.exact else _("at least %(count)s") % {"count": digits}
+        if self.exact:
+            return format_number(self.value)
+        # Where the counting stopped means nothing, so it is rounded down to two digits.
+        unit = 10 ** max(len(str(self.value)) - 2, 0)
+        return _("at least %(count)s") % {"count": format_number(self.value // unit * unit)}
 
 
-def count_held_up(failed_ids: Sequence[UUID], follow: int) -> HeldUp:
-    """Counts each job once, and stops after about `follow` dependencies."""
+def count_held_up(sets: Sequence[Sequence[UUID]]) -> list[HeldUp]:
+    """For each set of failed jobs, how many jobs they hold up together."""
+    if not sets:
+        return []
+    parameters = {
+        "sets": ["{" + ",".join(map(str, failed_ids)) + "}" for failed_ids in sets],
+        "rows": 2 * (MAX_FOLLOWED // len(sets)),  # One for the dependency, and one for its job.
+    }
     with along_indexes():
-        [(count, exact)] = fetch_all(_COUNT, {"failed": list(failed_ids), "rows": 2 * follow})
-    return HeldUp(count, exact)
+        return [HeldUp(*row) for row in fetch_all(_COUNT_EACH, parameters)]

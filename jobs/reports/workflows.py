@@ -15,8 +15,6 @@ LOOKUP_COST = 5
 # A failed job with about this many dependent jobs is recognised in a sample of so many pages.
 WIDE_FROM, SAMPLE_PAGES = 2000, 100
 
-# All the counts of held-up jobs together follow this many dependencies.
-FOLLOWED_TO_COUNT = 12_000
 # The count over all workflows starts from at most this many failed jobs.
 FAILED_JOBS_COUNTED = 1000
 
@@ -115,12 +113,13 @@ def read_stalled_workflows(limit: int) -> list[StalledWorkflow]:
     failed_ids, total = _find_failed_jobs()
     if not (listed := failed_ids[:limit]):
         return []
-    follow = FOLLOWED_TO_COUNT // (len(listed) + (total > 1))
-    counts = {job_id: count_held_up([job_id], follow) for job_id in listed}
-    in_all = count_held_up(failed_ids, follow) if total > 1 else counts[listed[0]]
+    sets = [[job_id] for job_id in listed]
+    # The last count is that for all of the failed jobs, also if there is only one.
+    counted = count_held_up([*sets, failed_ids] if total > 1 else sets)
+    counts = dict(zip(listed, counted, strict=False))
     # A count that has stopped early must still be no less than any of its parts.
-    at_least = max(count.value for count in [in_all, *counts.values()])
-    in_all = HeldUp(at_least, in_all.exact and total == len(failed_ids))
+    at_least = max(count.value for count in counted)
+    in_all = HeldUp(at_least, counted[-1].exact and total == len(failed_ids))
     tasks = dict(Job.objects.filter(id__in=listed).values_list("id", "task"))
     listed.sort(key=lambda job_id: -counts[job_id].value)
     return [

@@ -6,7 +6,6 @@ from uuid import UUID
 
 from django.utils.http import urlencode
 from django.utils.translation import gettext as _
-from django.utils.translation import ngettext
 
 from jobs.admin.presenters import JobPresenter, Viewer
 from jobs.admin.queries.relations import Route
@@ -23,7 +22,8 @@ GROUP_HEAD, GROUP_ROW, GROUP_FOOT = 62, 24, 6
 BAR_WIDTH, BAR_LEAST = 168, 3
 
 
-class StateRow(NamedTuple):
+@dataclass(frozen=True)
+class StateRow:
     """One state of a group: a line of text, and a part of the bar above it."""
 
     state: str
@@ -56,6 +56,8 @@ class Box:
 
 
 class Line(NamedTuple):
+    """An arrow as it is drawn."""
+
     path: str
     kind: str
     mark: str
@@ -112,10 +114,6 @@ def _group_box(route: Route, counts: GroupCounts) -> Box:
         y, width = GROUP_HEAD + GROUP_ROW * len(rows), round(right) - round(left)
         rows.append(StateRow(state, str(labels[state]), count, query, y, round(left), width))
         left = right
-    if len(counts.tasks) == 1:
-        name = counts.tasks[0].rpartition(".")[2]
-    else:
-        text = ngettext("%(count)d task", "%(count)d tasks", len(counts.tasks))
-        name = text % {"count": len(counts.tasks)} if counts.tasks else _("Deleted jobs")
+    name = ", ".join(task.rpartition(".")[2] for task in counts.tasks) or _("Deleted jobs")
     size = Size(JOB_SIZE.width, GROUP_HEAD + GROUP_ROW * len(rows) + GROUP_FOOT)
     return Box("group", name, size, counts=counts, query=urlencode(route.as_filter), rows=rows)

@@ -36,7 +36,8 @@ _SAMPLE = f"""
     total AS MATERIALIZED (SELECT sum(weight) AS weight, count(*) FROM reached),
     -- The hash keeps the sample the same at each refresh, and free of any pattern in the jobs.
     picked AS MATERIALIZED (
-        SELECT * FROM reached WHERE uuid_hash(id) %% (SELECT (count - 1) / %(size)s + 1 FROM total) = 0
+        SELECT * FROM reached
+        WHERE uuid_hash(id) %% (SELECT (count - 1) / %(size)s + 1 FROM total) = 0
     )
     SELECT job.id, coalesce(task, ''), coalesce(state, '{DELETED}'),
         -- The picked jobs also stand for the others. A job to which many lead is still one job.

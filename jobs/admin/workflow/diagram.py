@@ -8,7 +8,8 @@ from jobs.admin.queries.relations import Route
 from jobs.admin.workflow.counts import GroupCounts, count_groups
 from jobs.admin.workflow.graph import Edge, Graph
 from jobs.admin.workflow.groups import Folding
-from jobs.reports.workflows import FOLLOWED_TO_COUNT, find_stalled_job
+from jobs.reports.held_up import MAX_FOLLOWED
+from jobs.reports.workflows import find_stalled_job
 from jobs.store.states import State
 
 MAX_BOXES = 48
@@ -74,7 +75,7 @@ class Diagram:
 
         self.boxes: dict[Key, Mark] = {}
         self.arrows: dict[tuple[Key, Key], Arrow] = {}
-        self.failed_ids: list[UUID] = []  # Those that hold up others, the current job's first.
+        self.failed_ids: list[UUID] = []  # Those that hold up others, the current job's own first.
         self._choose_boxes()
         self._connect_boxes()
         self._mark()
@@ -85,7 +86,7 @@ class Diagram:
         has_read_all = not graph.large_fans and graph.explored >= graph.nodes.keys()
         if has_read_all or graph.nodes[self.current].state != State.WAITING:
             return None
-        stalled = find_stalled_job(self.current, FOLLOWED_TO_COUNT)
+        stalled = find_stalled_job(self.current, MAX_FOLLOWED)
         return stalled.failed_id if stalled else None
 
     def _line_through(self, job_id: UUID) -> set[UUID]:

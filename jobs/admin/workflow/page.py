@@ -15,7 +15,6 @@ from jobs.admin.workflow.graph import DELETED
 from jobs.models import Job
 from jobs.reports.held_up import HeldUp, count_held_up
 from jobs.reports.sql import along_indexes
-from jobs.reports.workflows import FOLLOWED_TO_COUNT
 from jobs.store.states import FINISHED
 
 
@@ -46,9 +45,7 @@ def _context(job: Job, viewer: Viewer) -> dict[str, Any]:
 
 
 def _failures(failed_ids: list[UUID], viewer: Viewer) -> list[tuple[JobPresenter, HeldUp]]:
-    presenters = viewer.present_by_id(failed_ids)
-    return [
-        (presenters[id], count_held_up([id], FOLLOWED_TO_COUNT // len(failed_ids)))
-        for id in failed_ids
-        if id in presenters
-    ]
+    presenters = list(viewer.present_by_id(failed_ids).values())
+    presenters.sort(key=lambda presenter: failed_ids.index(presenter.job.id))
+    counts = count_held_up([[presenter.job.id] for presenter in presenters])
+    return list(zip(presenters, counts, strict=True))

@@ -10,7 +10,7 @@ from jobs import cancel, prepare
 from jobs.admin.actions import bulk
 from jobs.admin.queries.selection import Selection
 from jobs.models import Dependency, Job
-from jobs.reports import workflows
+from jobs.reports import held_up, workflows
 from jobs.reports.held_up import HeldUp, count_held_up
 from jobs.reports.status import Status
 from jobs.reports.text import status_as_text
@@ -85,30 +85,30 @@ def test_the_problem_also_counts_for_the_failed_jobs_that_are_not_listed(db, mon
 def test_the_count_and_the_filter_agree_with_a_model(db, seed):
     chance = random.Random(seed)
     failed = make_job("failed")
-    jobs, held_up = [failed], set()
+    jobs, expected = [failed], set()
     for _ in range(30):
         state = chance.choice(["waiting"] * 9 + ["completed", "cancelled", "failed"])
         job = make_job(state, blocked=chance.random() < 0.9)
         for upstream in chance.sample(jobs, min(len(jobs), 3)):
             always, met = chance.random() < 0.3, chance.random() < 0.15
             Dependency.objects.create(job=job, upstream=upstream, always=always, met=met)
-            holds = upstream.id in held_up or (upstream is failed and not always)
+            holds = upstream.id in expected or (upstream is failed and not always)
             if holds and not met and state == "waiting" and job.blocked:
-                held_up.add(job.id)
+                expected.add(job.id)
         jobs.append(job)
-    assert count_held_up([failed.id], 1000) == HeldUp(len(held_up))
-    assert set(Selection(held_up_by=failed.id).newest(100).ids) == held_up
+    assert count_held_up([[failed.id]]) == [HeldUp(len(expected))]
+    assert set(Selection(held_up_by=failed.id).newest(100).ids) == expected
 
 
 def test_past_the_bound_the_count_says_at_least_and_the_confirmation_is_exact(
     operator, monkeypatch
 ):
-    monkeypatch.setattr(workflows, "FOLLOWED_TO_COUNT", 20)
-    make_chain(make_job("failed"), 50)
+    monkeypatch.setattr(held_up, "MAX_FOLLOWED", 120)
+    make_chain(make_job("failed"), 150)
     page = operator.get(OVERVIEW)
-    assert "at least 21 jobs" in words(page, "stalled")
-    assert "holds up at least 21 more." in words(page, "health")
-    assert "Cancel 50 jobs?" in words(ask_to_cancel(operator))
+    assert "at least 120 jobs" in words(page, "stalled")
+    assert "holds up at least 120 more." in words(page, "health")
+    assert "Cancel 150 jobs?" in words(ask_to_cancel(operator))
 
 
 def test_a_wide_workflow_is_stalled_until_its_last_job_is_cancelled(db, monkeypatch):
@@ -122,10 +122,11 @@ def test_a_wide_workflow_is_stalled_until_its_last_job_is_cancelled(db, monkeypa
     assert Status().stalled_workflows == []
 
 
-def test_counting_is_bounded_even_where_every_job_waits_for_every_other(db):
+def test_counting_is_bounded_even_where_every_job_waits_for_every_other(db, monkeypatch):
+    monkeypatch.setattr(held_up, "MAX_FOLLOWED", 200)
     failed, first, second = make_job("failed"), make_waiting(60), make_waiting(60)
     link([(failed, job) for job in first] + [(a, b) for a in first for b in second])
-    assert rows_read(lambda: count_held_up([failed.id], 200)) < 1000
+    assert rows_read(lambda: count_held_up([[failed.id]])) < 1000
 
 
 def test_the_filter_does_not_scan_the_dependencies_for_each_job_of_a_fan_out(db):

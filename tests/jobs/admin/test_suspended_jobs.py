@@ -152,5 +152,7 @@ def test_finding_stalled_workflows_does_not_read_the_jobs_that_wait_for_events(d
     parameters = {"limit": 10, "looked_up": workflows.LOOKED_UP_UP_TO, "known": []}
     with local_settings(enable_nestloop="off"):
         plan = fetch_all(f"EXPLAIN ANALYZE {workflows._STALLED_WORKFLOWS}", parameters)
+    # A bitmap's entries include the dead rows that earlier tests have left.
+    plan = [line for (line,) in plan if "Bitmap Index Scan" not in line]
     rows_passed_on = re.findall(r"actual .*? rows=(\d+)", str(plan))
     assert max(map(int, rows_passed_on)) < 10

@@ -167,7 +167,8 @@ class TestGroups:
         root, middle = make_job("completed", task="root"), make_jobs(40, task="a")
         link((root, job) for job in middle)
         make_dependent_on([root, *middle], task="join")
-        assert [label(box) for box in boxes(viewer.get(url_of(root)))] == ["root", "a x 41", "join"]
+        page = viewer.get(url_of(root))
+        assert [label(box) for box in boxes(page)] == ["root", "a, join x 41", "join"]
 
     def test_fans_within_a_fan_are_one_box(self, viewer):
         root, middle = make_job("completed", task="root"), make_jobs(14, "completed", task="a")
