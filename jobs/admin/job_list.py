@@ -27,6 +27,8 @@ FILTERS_WITHOUT_A_MENU = (
     "place",
     "cause",
     *RELATIONS,
+    "held_up_by",
+    "route",
     "wait",
     "limit_of",
     "key_of",
