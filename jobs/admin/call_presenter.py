@@ -57,7 +57,12 @@ class CallPresenter:
 
     @cached_property
     def mask(self) -> Mask:
-        return NoMask() if self._sees_secrets else Mask([*self._arguments, *self._meta])
+        return self._mask_of_call()
+
+    def _mask_of_call(self) -> Mask:
+        if self._sees_secrets:
+            return NoMask()
+        return Mask([*self._arguments, *self._meta]).knowing((), is_all=self.knows_arguments)
 
     @property
     def knows_arguments(self) -> bool:

@@ -15,6 +15,7 @@ from jobs.admin.permissions import can_see_secrets
 from jobs.attempt.policy import AttemptPolicy
 from jobs.conf.options import current_options
 from jobs.masking import HIDDEN, Mask
+from jobs.masking.arguments import NamedArguments
 from jobs.models import Job
 from jobs.reports.step_secrets import StepSecrets, read_step_secrets
 from jobs.reports.suspension import suspended_in
@@ -53,14 +54,12 @@ class Viewer:
 
         Arguments and results can be a megabyte each, so results and large arguments stay in the
         database. The exception is a job with an error or a progress message to mask, because the
-        mask learns the secrets from the arguments. It also learns from that job's steps.
+        mask learns the secrets from the arguments.
         """
         has_text = Q(error_type__isnull=False) | Q(state=State.RUNNING, progress__isnull=False)
         columns = argument_columns(Q() if self.sees_secrets else has_text)
         rows: QuerySet[Any] = jobs.defer("arguments", "result").annotate(**columns)
-        secrets = self._step_secrets(
-            job for job in rows if job.error_type or (job.state == State.RUNNING and job.progress)
-        )
+        secrets = self._step_secrets(rows)
         return [
             JobPresenter(job, self, job.needed_arguments, job.arguments_size, secrets.get(job.id))
             for job in rows
@@ -102,14 +101,17 @@ class JobPresenter(CallPresenter):
         self._viewer = viewer
 
     @cached_property
+    def mask(self) -> Mask:
+        """Any part of a job may repeat a secret from any other, so one mask serves them all."""
+        return self.step_secrets.added_to(self._mask_of_call())
+
+    @property
     def mask_with_steps(self) -> Mask:
-        """The mask for whatever the job has produced, which may repeat a step's secret too."""
-        return self.mask.knowing(self.step_secrets.values)
+        return self.mask
 
     def message(self, text: str | None) -> str:
         """An error, a traceback or a progress message. It is empty unless all secrets are known."""
-        is_safe = self.knows_arguments and self.step_secrets.are_known
-        return self.mask_with_steps.text(text or "") if is_safe else ""
+        return self.mask.message(text)
 
     @cached_property
     def error(self) -> str:
@@ -140,7 +142,12 @@ class JobPresenter(CallPresenter):
         return key and (self.mask.text(key) if self.knows_arguments else HIDDEN)
 
     def result(self) -> str:
-        return format_json(self.mask_with_steps.value(json.loads(self.job.result or "null")))
+        result = json.loads(self.job.result or "null")
+        return format_json(self.mask_for([("", result)]).value(result))
+
+    def mask_for(self, values: NamedArguments) -> Mask:
+        """The mask for showing a result or some steps, even if the job had too much to read."""
+        return self.mask if self.step_secrets.are_known else self.mask.knowing(values)
 
     @cached_property
     def progress(self) -> dict[str, Any] | None:

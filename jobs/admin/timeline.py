@@ -43,10 +43,7 @@ class Timeline:
         rows = [*page.steps, *page.events.values(), *page.early_events]
         self._values = {row.id: decode(row.text) for row in rows if row.text is not None}
         shown = [(row.name, self._values[row.id]) for row in rows if row.id in self._values]
-        # Among very many values, the presenter's mask has not learnt the secrets of these.
-        self._mask = presenter.mask_with_steps
-        if not presenter.step_secrets.are_known:
-            self._mask = self._mask.knowing(shown)
+        self._mask = presenter.mask_for(shown)
         self.entries = [self._entry(step, n) for n, step in enumerate(page.steps, page.first)]
         self._mark_failed_step()
         self.early_events = [self._early_event(event) for event in page.early_events]

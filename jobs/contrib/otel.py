@@ -113,6 +113,7 @@ def _record_error(span: Span, error: BaseException, mask: Mask) -> None:
     if not span.is_recording():
         return
     described = describe_error(error)
+    mask = mask.knowing([("", [described.message, described.traceback])])
     error_type, message = described.type.removeprefix("builtins."), mask.text(described.message)
     span.set_attribute("error.type", error_type)
     span.set_status(Status(StatusCode.ERROR, f"{error_type}: {message}"))

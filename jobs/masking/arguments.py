@@ -7,7 +7,7 @@ from typing import Any
 
 from jobs.definition import registry
 from jobs.definition.signatures import read_signature
-from jobs.masking.rules import may_hold_secret_name
+from jobs.masking.rules import may_hold_secret
 from jobs.store.hooks import HOOK_TASK
 from jobs.store.payload import decode
 
@@ -65,4 +65,4 @@ def _positional_names(task_path: str) -> tuple[list[str], str]:
 
 def values_with_secrets(steps: Iterable[tuple[str, str]]) -> NamedArguments:
     """Take the name and the JSON of each step's value, and parse those that may hold a secret."""
-    return [(name, decode(text)) for name, text in steps if may_hold_secret_name(f"{name} {text}")]
+    return [(name, decode(text)) for name, text in steps if may_hold_secret(f"{name} {text}")]

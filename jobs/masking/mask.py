@@ -1,84 +1,102 @@
 """Replaces a job's secrets with dots, wherever the job repeats them."""
 
-import json
-import re
 from collections.abc import Iterator, Sequence
+from copy import copy
 from functools import cached_property
 from typing import Any
-from urllib.parse import quote, quote_plus
 
-from jobs.masking.arguments import leaf_values, name_arguments, name_meta
-from jobs.masking.rules import find_labelled_secrets, is_secret_name
-from jobs.masking.substrings import SubstringFinder
+from jobs.masking.arguments import name_arguments, name_meta
+from jobs.masking.rules import is_secret_name
+from jobs.masking.spellings import finder_for
+from jobs.masking.structures import (
+    indexes_after_secret_options,
+    secret_indexes,
+    secret_keys,
+    sort_leaves,
+)
+from jobs.masking.substrings import Span, SubstringFinder
+from jobs.masking.texts import find_marked_secrets
 
 HIDDEN = "••••••"
 
-_NEEDS_NO_ESCAPING = re.compile(r"[\w.-]*", re.ASCII)
+NamedValues = Sequence[tuple[str, Any]]
 
 
 class Mask:
     """Hides the secrets of one job.
 
-    It learns their values from the job's named arguments and its `meta`, so it also hides them
-    where an error or a result repeats them with no name. Given none, it goes by names and labels.
+    It learns them from the job's named arguments and its `meta`, and from whatever is passed to
+    `knowing`. So it also hides them where they are repeated with no name. Given nothing to learn
+    from, it hides what each value or text itself marks as a secret.
     """
 
-    def __init__(self, arguments: Sequence[tuple[str, Any]] = ()) -> None:
-        self._arguments = arguments
+    def __init__(self, arguments: NamedValues = ()) -> None:
+        self._known = [_KnownSecrets([*arguments, *_named_by_other_arguments(arguments)])]
+        self._knows_all = True
 
     @classmethod
     def for_job(cls, task_path: str, arguments_json: str, meta_json: str | None) -> "Mask":
         return cls([*name_arguments(task_path, arguments_json), *name_meta(meta_json)])
 
-    def knowing(self, more: Sequence[tuple[str, Any]]) -> "Mask":
-        """A mask that also learns from these named values, such as those of the job's steps."""
-        return type(self)([*self._arguments, *more]) if more else self
+    def knowing(self, more: NamedValues, *, is_all: bool = True) -> "Mask":
+        """A mask that also learns from these values, such as those of the job's steps.
+
+        `is_all` is False if the job has further values, which were too large to be read.
+        """
+        if is_all and not more:
+            return self
+        mask = copy(self)
+        mask._known = [*self._known, _KnownSecrets(more)]
+        mask._knows_all = self._knows_all and is_all
+        return mask
 
     def value(self, value: Any, name: str = "") -> Any:
         """A copy of a JSON value with its secrets hidden. `name` is its parameter or key."""
         if is_secret_name(name):
             return HIDDEN
         if isinstance(value, dict):
-            return {self.text(key): self.value(item, key) for key, item in value.items()}
+            keys = secret_keys(value)
+            return {self.text(k): HIDDEN if k in keys else self.value(v) for k, v in value.items()}
         if isinstance(value, list):
-            return [self.value(item) for item in value]
+            indexes = secret_indexes(value)
+            return [HIDDEN if n in indexes else self.value(item) for n, item in enumerate(value)]
         if isinstance(value, str):
             return self.text(value)
-        if type(value) in (int, float) and self._is_wholly_secret(str(value)):
+        if type(value) in (int, float) and (0, len(str(value))) in self._repeats(str(value)):
             return HIDDEN
         return value
 
     def text(self, text: str) -> str:
         """`text` with its secrets hidden. Secrets that touch or overlap become one row of dots."""
-        spans = sorted([*find_labelled_secrets(text), *self._known_secrets.find(text)])
+        spans = find_marked_secrets(text)
+        if spans:
+            spans += finder_for((), {text[start:end] for start, end in spans}).find(text)
         pieces: list[str] = []
         hidden_until = 0
-        for start, end in spans:
+        for start, end in sorted([*spans, *self._repeats(text)]):
             if start > hidden_until or not pieces:
                 pieces += [text[hidden_until:start], HIDDEN]
             hidden_until = max(hidden_until, end)
         return "".join([*pieces, text[hidden_until:]])
 
-    def _is_wholly_secret(self, text: str) -> bool:
-        return (0, len(text)) in self._known_secrets.find(text)
+    def message(self, text: str | None) -> str:
+        """An error, a log or a progress message, which may repeat any of the job's secrets.
 
-    @cached_property
-    def _known_secrets(self) -> SubstringFinder:
-        """Finds each value that the arguments hold under a secret name, however it is spelled."""
-        secrets = {
-            str(leaf)
-            for name, value in self._arguments
-            for names, leaf in leaf_values(value, (name,))
-            if leaf is not None and not isinstance(leaf, bool) and any(map(is_secret_name, names))
-        }
-        spellings = {spelling for secret in secrets for spelling in _spellings(secret)}
-        # A job's error message is stored as one line, with each run of whitespace made one space.
-        spellings |= {" ".join(spelling.split()) for spelling in spellings}
-        return SubstringFinder({spelling for spelling in spellings if spelling.strip()})
+        So it is withheld, and the answer is empty, unless the mask has learnt all of them.
+        """
+        return self.text(text) if text and self._knows_all else ""
+
+    def _repeats(self, text: str) -> Iterator[Span]:
+        for known in self._known:
+            if known.finder:
+                yield from known.finder.find(text)
 
 
 class NoMask(Mask):
     """Hides nothing. It stands in for a `Mask` when the reader may see secrets."""
+
+    def knowing(self, more: NamedValues, *, is_all: bool = True) -> Mask:
+        return self
 
     def value(self, value: Any, name: str = "") -> Any:
         return value
@@ -87,20 +105,23 @@ class NoMask(Mask):
         return text
 
 
-def _spellings(secret: str) -> Iterator[str]:
-    """The ways in which an error message is likely to spell a value."""
-    yield secret
-    if _NEEDS_NO_ESCAPING.fullmatch(secret):
-        return
-    encoded = secret.encode(errors="backslashreplace")
-    # As the queue stores text, with NUL and lone surrogates escaped: whole, and line by line.
-    stored = encoded.decode().replace("\0", "\\x00")
-    yield from (stored, *stored.splitlines())
-    # As Python prints it. Adding a double quote makes `repr` escape the single ones.
-    yield from (repr(secret)[1:-1], repr(secret + '"')[1:-2], repr(encoded)[2:-1])
-    # Inside JSON, and inside a URL.
-    yield from (json.dumps(secret)[1:-1], json.dumps(secret, ensure_ascii=False)[1:-1])
-    yield from (quote(encoded), quote(encoded, safe=""), quote_plus(encoded))
-    # An Authorization header's value without its scheme.
-    if secret.lower().startswith(("bearer ", "basic ", "token ")):
-        yield secret.partition(" ")[2]
+class _KnownSecrets:
+    """The secrets in some named values. They are looked for once, when a mask first needs them."""
+
+    def __init__(self, values: NamedValues) -> None:
+        self._values = values
+
+    @cached_property
+    def finder(self) -> SubstringFinder | None:
+        secrets, texts = set[str](), set[str]()
+        for name, value in self._values:
+            sort_leaves(value, is_secret_name(name), secrets, texts)
+        marked = {text[start:end] for text in texts for start, end in find_marked_secrets(text)}
+        return finder_for(secrets, marked) if secrets or marked else None
+
+
+def _named_by_other_arguments(arguments: NamedValues) -> NamedValues:
+    """The secrets of calls such as `run("--password", "…")` and `set(name="pin", value="…")`."""
+    by_name, values = dict(arguments), [value for _name, value in arguments]
+    secrets = [by_name[key] for key in secret_keys(by_name) if not is_secret_name(key)]
+    return [("secret", [*secrets, *(values[n] for n in indexes_after_secret_options(values))])]

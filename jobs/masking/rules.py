@@ -1,52 +1,58 @@
-"""What counts as a secret: a value with a telling name, or text that has the look of one."""
+"""Which names are a secret's. Every form in which a name can stand asks `is_secret_name`."""
 
 import re
-from collections.abc import Iterator
 from functools import lru_cache
-
-from jobs.masking.substrings import Span
+from typing import Any
 
 # These words make a name secret wherever they stand in it, even inside a longer word.
-_SECRET_WORDS = "password|passwd|passphrase|secret|token|credential|authorization|cookie|signature"
+_LONG_WORDS = "password|passwd|passphrase|secret|token|credential|authorization|cookie|signature"
 
 # Shorter words also occur in harmless names, such as "keyboard" and "author". So "key" must end a
 # word, and the others must be whole words.
 _SHORT_WORDS = "pass|pwd|auth|dsn|otp|jwt|pin"
-_SECRET_NAME = re.compile(rf"{_SECRET_WORDS}|keys?\b|\b(?:{_SHORT_WORDS})\b")
-_ALL_WORDS = f"{_SECRET_WORDS}|key|{_SHORT_WORDS}".split("|")
+_SECRET_NAME = re.compile(rf"{_LONG_WORDS}|keys?\b|\b(?:{_SHORT_WORDS})\b")
+
+# Each secret's name contains one of these, so text without any needs no closer look.
+SECRET_WORDS = f"{_LONG_WORDS}|key|{_SHORT_WORDS}"
+_SIGN_OF_A_SECRET = re.compile(rf"{SECRET_WORDS}|bearer|@")  # A URL's password ends with "@".
 
 # Separates the words of snake_case, camelCase, Header-Case and numbered names.
 _WORD_BREAK = re.compile(r"[\W_\d]+|(?<=[a-z])(?=[A-Z])")
 
-_SECRET_IN_TEXT = re.compile(
-    rf"""
-    (?P<label>
-        # A secret's name before "=" or ":", but not before "==". A scheme may follow.
-        (?:{_SECRET_WORDS}|key|pwd)s? ["']? [ ]? [=:](?!=) [ ]? (?:(?:bearer|basic|token)[ ])?
-      | \bbearer[ ]
-    )
-    # The value: quoted, though the closing quote may have been cut off, or up to a separator.
-    (?: b?"[^"\n]*"? | b?'[^'\n]*'? | [^\s&,;)}}"']+ )
+# In an object such as {"name": "password", "value": "…"}, the two keys end with these.
+NAME_FIELDS, VALUE_FIELDS = ("name", "key", "header", "field"), ("value", "values", "val")
 
-    # Or the password in a URL. The bounds keep the time linear in the length of the text.
-    | (?P<url_user> ://[^\s/:@]{{0,200}}: ) [^\s/]{{1,200}} (?=@)
-    """,
-    re.IGNORECASE | re.VERBOSE,
-)
+# The quotes are for Sentry, which has each string of a local variable as its `repr`.
+_NAME = re.compile(r"""(?:b?["'])?[\w.:\[\]-]{1,100}+(?: [\w.-]{1,100}+){0,2}["']?""")
+_OPTION = re.compile(r"""(?:b?["'])?(--?)\w[\w.-]{0,100}+["']?""")
+
+
+def is_secret_name(name: str) -> bool:
+    """Whether a parameter, a key, a header or an option of this name holds a secret."""
+    return may_hold_secret(name) and _has_secret_word(name)
 
 
 @lru_cache(maxsize=4096)
-def is_secret_name(name: str) -> bool:
-    """Whether a parameter or a dict's key of this name holds a secret."""
+def _has_secret_word(name: str) -> bool:
     return bool(_SECRET_NAME.search(_WORD_BREAK.sub(" ", name).lower()))
 
 
-def may_hold_secret_name(text: str) -> bool:
-    """False if no name in `text` can be a secret's. Asking is far quicker than parsing the text."""
-    return any(map(text.lower().__contains__, _ALL_WORDS))
+def may_hold_secret(text: str) -> bool:
+    """False if nothing in `text` can mark a secret. Asking is far quicker than parsing the text."""
+    return bool(_SIGN_OF_A_SECRET.search(text.lower()))
 
 
-def find_labelled_secrets(text: str) -> Iterator[Span]:
-    """Where `text` has the value of `password=…`, `Bearer …` and the like, or a URL's password."""
-    for match in _SECRET_IN_TEXT.finditer(text):
-        yield match.end("label" if match["label"] else "url_user"), match.end()
+def names_a_secret(value: Any) -> bool:
+    """Whether a value is a secret's name, and not a sentence or an address that mentions one."""
+    return isinstance(value, str) and bool(_NAME.fullmatch(value)) and is_secret_name(value)
+
+
+def is_secret_option(value: Any) -> bool:
+    """Whether this word of a command line, such as "--password", comes before a secret."""
+    return isinstance(value, str) and bool(_OPTION.fullmatch(value)) and is_secret_name(value)
+
+
+def is_long_option(value: Any) -> bool:
+    """Such a word is not taken for the value of the one before it, as in "--no-password --all"."""
+    option = isinstance(value, str) and _OPTION.match(value)
+    return bool(option and option[1] == "--")

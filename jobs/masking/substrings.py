@@ -12,7 +12,7 @@ Span = tuple[int, int]  # The start and the end of a slice of the text.
 _SHORTEST_INSIDE_A_WORD = 4
 # A longer string counts as found where this many of its first, or last, characters appear.
 _PREFIX_LENGTH = 8
-# With more prefixes than this, it is quicker to index the text than to search it for each one.
+# With more prefixes than this, it is quicker to walk through the text than to search for each one.
 _MANY_PREFIXES = 100
 # Only this much of the text is copied to look a match up, however long the text is.
 _LOOKUP_LENGTH = 4096
@@ -21,11 +21,12 @@ _LOOKUP_LENGTH = 4096
 class SubstringFinder:
     """Finds any of a set of strings, whole or in part.
 
-    Its cost follows the length of the text, even for thousands of similar strings.
+    Its cost follows the length of the text, even for thousands of similar strings. Those in
+    `open_ended` are found only by their start, since their end may be no part of the secret.
     """
 
-    def __init__(self, strings: Collection[str]) -> None:
-        self._starts = _PrefixFinder(strings)
+    def __init__(self, strings: Collection[str], open_ended: Collection[str] = ()) -> None:
+        self._starts = _PrefixFinder([*strings, *open_ended])
         # The end of a string is the start of the reversed string, in the reversed text.
         self._ends = _PrefixFinder([s[::-1] for s in strings if len(s) > _PREFIX_LENGTH])
 
@@ -45,25 +46,33 @@ class _PrefixFinder:
         self._prefix_lengths = {len(prefix) for prefix in self._prefixes}
 
     def find(self, text: str) -> Iterator[Span]:
-        for prefix in self._prefixes_to_try(text):
-            start = text.find(prefix)
-            while start >= 0:
-                end = start + len(prefix)
-                if len(prefix) == _PREFIX_LENGTH:  # The string may be longer than its prefix.
-                    end = self._end_of_match(text, start)
-                before, after = text[start - 1 : start], text[end : end + 1]
-                stands_alone = not before.isalnum() and not after.isalnum()
-                if stands_alone or len(prefix) >= _SHORTEST_INSIDE_A_WORD:
-                    yield start, end
-                # Go on near the end of this match. Trying every position inside it would take
-                # quadratic time on a text that repeats itself.
-                start = text.find(prefix, max(start + 1, end - _PREFIX_LENGTH))
+        go_on_from = 0
+        for start, length in sorted(self._prefixes_in(text)):
+            if start < go_on_from:
+                continue
+            end = start + length
+            if length == _PREFIX_LENGTH:  # The string may be longer than its prefix.
+                end = self._end_of_match(text, start)
+            before, after = text[start - 1 : start], text[end : end + 1]
+            stands_alone = not before.isalnum() and not after.isalnum()
+            if stands_alone or length >= _SHORTEST_INSIDE_A_WORD:
+                yield start, end
+            # Go on near the end of this match. Trying every position inside it would take
+            # quadratic time on a text that repeats itself.
+            go_on_from = end - _PREFIX_LENGTH
 
-    def _prefixes_to_try(self, text: str) -> set[str]:
-        if len(self._prefixes) <= _MANY_PREFIXES:
-            return self._prefixes
-        slices = {text[i : i + n] for n in self._prefix_lengths for i in range(len(text))}
-        return self._prefixes & slices
+    def _prefixes_in(self, text: str) -> Iterator[tuple[int, int]]:
+        """The start and the length of each place where the text has one of the prefixes."""
+        if len(self._prefixes) > _MANY_PREFIXES:
+            for length in self._prefix_lengths:
+                for start in range(len(text) - length + 1):
+                    if text[start : start + length] in self._prefixes:
+                        yield start, length
+            return
+        for prefix in self._prefixes:
+            start = -1
+            while (start := text.find(prefix, start + 1)) >= 0:
+                yield start, len(prefix)
 
     def _end_of_match(self, text: str, start: int) -> int:
         """Where the text, read from `start`, stops agreeing with the string that fits it best.

@@ -1,19 +1,24 @@
-"""Reads what a mask must learn from a job's steps and events.
+"""Reads what a mask must learn from a job's steps, and from the rest of what the job has produced.
 
-An error can repeat a secret from any step, and a job can have 32 MiB of values. So the reading has
-a budget. If a job passes it, not all of its secrets are known, and its messages must not be shown.
+Any part of a job can repeat a secret from any other, and a job can have 32 MiB of values. So the
+reading has a budget. If a job passes it, not all of its secrets are known, and its mask withholds
+its messages.
 """
 
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from uuid import UUID
 
+from jobs.masking import Mask
 from jobs.masking.arguments import NamedArguments, values_with_secrets
+from jobs.masking.rules import may_hold_secret
 from jobs.reports.sql import fetch_all
 from jobs.store.states import StepKind
 
 # The jobs that are read together share these equally.
 MAX_VALUES, MAX_BYTES = 20_000, 2 * 1024 * 1024
+# These are for each job, so that its errors teach the same on every page and in a search.
+MAX_ATTEMPTS, MAX_TRACEBACK_BYTES = 50, 32_000
 
 # The order is that of the unique index, so the scan stops at the limit.
 _VALUES = f"""
@@ -22,15 +27,33 @@ _VALUES = f"""
     ORDER BY kind, name LIMIT %(values)s + 1
 """
 
+_ERRORS = """
+    -- The messages of the latest attempts, and their tracebacks until those fill the budget.
+    SELECT DISTINCT text FROM (
+        SELECT error_message, traceback,
+            sum(octet_length(traceback)) OVER (ORDER BY number DESC) - octet_length(traceback)
+                AS newer_bytes
+        FROM jobs_attempt WHERE job_id = job.id ORDER BY number DESC LIMIT %(attempts)s
+    ) AS attempt, LATERAL (
+        VALUES (error_message), (CASE WHEN newer_bytes < %(traceback_bytes)s THEN traceback END)
+    ) AS texts (text)
+"""
+
 _READ = f"""
-    -- A value's size is known without reading it. A job that passes the budget gets NULL.
-    SELECT job.id, CASE WHEN count <= %(values)s AND size <= %(bytes)s
-        THEN (SELECT json_agg(ARRAY[name, value]) FROM ({_VALUES}) AS step)
-    END
-    FROM unnest(%(ids)s::uuid[]) AS job (id), LATERAL (
-        SELECT count(*), sum(octet_length(value)) AS size FROM ({_VALUES}) AS step
+    SELECT job.id, fits, progress,
+        ARRAY({_ERRORS}) || error_message,
+        CASE WHEN fits THEN result END,
+        CASE WHEN fits AND count > 0
+            THEN (SELECT json_agg(ARRAY[name, value]) FROM ({_VALUES}) AS step)
+        END
+    FROM jobs_job AS job, LATERAL (
+        -- A value's size is known without reading it.
+        SELECT count(*), count(*) <= %(values)s
+            AND coalesce(sum(octet_length(value)), 0) + coalesce(octet_length(job.result), 0)
+                <= %(bytes)s AS fits
+        FROM ({_VALUES}) AS step
     ) AS total
-    WHERE count > 0
+    WHERE job.id = ANY(%(ids)s::uuid[])
 """
 
 # This is about a row of `jobs_job`.
@@ -41,17 +64,30 @@ HAS_STEPS = """
 
 @dataclass(frozen=True)
 class StepSecrets:
-    """Those of a job's values and payloads that may hold a secret, each with its step's name."""
+    """Those of a job's steps, events, errors, progress and result that may hold a secret."""
 
     values: NamedArguments = field(default_factory=list)
     are_known: bool = True  # It is False if the job has too much to read.
 
+    def added_to(self, mask: Mask) -> Mask:
+        """Makes the mask of the whole job from that of its arguments and `meta`."""
+        return mask.knowing(self.values, is_all=self.are_known)
+
 
 def read_step_secrets(job_ids: Collection[UUID]) -> dict[UUID, StepSecrets]:
-    """One for each of the jobs."""
-    secrets = dict.fromkeys(job_ids, StepSecrets())
-    if secrets:
-        budget = {"values": MAX_VALUES // len(secrets), "bytes": MAX_BYTES // len(secrets)}
-        for job_id, steps in fetch_all(_READ, {"ids": list(secrets), **budget}):
-            secrets[job_id] = StepSecrets(values_with_secrets(steps or ()), are_known=bool(steps))
+    """One for each of the jobs. The secrets of a job that has just been deleted are not known."""
+    secrets = dict.fromkeys(job_ids, StepSecrets(are_known=False))
+    if not secrets:
+        return secrets
+    parameters = {
+        "ids": list(secrets),
+        "values": MAX_VALUES // len(secrets),
+        "bytes": MAX_BYTES // len(secrets),
+        "attempts": MAX_ATTEMPTS,
+        "traceback_bytes": MAX_TRACEBACK_BYTES,
+    }
+    for job_id, fits, progress, errors, result, steps in fetch_all(_READ, parameters):
+        stored = [*(steps or ()), *(("", text) for text in (result, progress) if text)]
+        texts = [("", text) for text in errors if text and may_hold_secret(text)]
+        secrets[job_id] = StepSecrets([*values_with_secrets(stored), *texts], are_known=fits)
     return secrets

@@ -1,7 +1,6 @@
 """The views with which a caller polls or cancels a job that it submitted."""
 
 import json
-from collections.abc import Callable
 from datetime import UTC, datetime
 from uuid import UUID
 
@@ -50,11 +49,11 @@ def _get_callers_job(caller: Caller, job_id: str) -> Job:
 
 def _job_response(job: Job) -> HttpResponse:
     error, progress = None, json.loads(job.progress or "null")
-    mask = _masker_of_messages(job) if job.error_type or progress else str
+    mask = _mask_of(job) if job.error_type or progress else Mask()
     if progress:
-        progress["message"] = mask(progress["message"])
+        progress["message"] = mask.message(progress["message"])
     if job.error_type and job.state != State.COMPLETED:
-        class_name, message = job.error_type.rpartition(".")[2], mask(job.error_message or "")
+        class_name, message = job.error_type.rpartition(".")[2], mask.message(job.error_message)
         error = ": ".join(filter(None, [class_name, message]))
     return JsonResponse(
         {
@@ -71,12 +70,10 @@ def _job_response(job: Job) -> HttpResponse:
     )
 
 
-def _masker_of_messages(job: Job) -> Callable[[str], str]:
+def _mask_of(job: Job) -> Mask:
     """The view's `clean` or a step may have brought a secret, which the caller must not learn."""
     secrets = read_step_secrets([job.id])[job.id]
-    if not secrets.are_known:
-        return lambda message: ""
-    return Mask.for_job(job.task, job.arguments, job.meta).knowing(secrets.values).text
+    return secrets.added_to(Mask.for_job(job.task, job.arguments, job.meta))
 
 
 def _in_utc(moment: datetime | None) -> datetime | None:

@@ -18,7 +18,7 @@ from uuid import UUID
 
 from jobs.admin.queries.selection import HIGHEST_ID, LOWEST_ID, Matches, Selection
 from jobs.masking import Mask, NoMask
-from jobs.masking.arguments import leaf_values, name_arguments, name_meta
+from jobs.masking.arguments import leaf_values, name_arguments
 from jobs.reports.estimates import Count
 from jobs.reports.sql import TimeLimitExceeded, fetch_all, time_limit
 from jobs.reports.step_secrets import HAS_STEPS, read_step_secrets
@@ -28,6 +28,8 @@ from jobs.reports.step_secrets import HAS_STEPS, read_step_secrets
 MIN_WINDOW, MAX_WINDOW, WINDOW_GROWTH = 5_000, 320_000, 4
 # These two bound the size of one query's answer. Larger arguments are read one job at a time.
 CANDIDATES_PER_QUERY, MAX_INLINE_BYTES = 1000, 10_000
+# The secrets of this many small jobs are read in one query.
+CHECKED_TOGETHER = 100
 
 _NAME_EQUALS_VALUE = re.compile(r"""["']?([\w.-]+)["']?\s*=\s*(.+)""")
 _NUMBER = re.compile(r"-?\d+(\.\d+)?")
@@ -45,7 +47,8 @@ _CANDIDATES = """
         WHERE id >= %(floor)s AND id < %(before)s AND {where} AND ({contains_text})
     )
     -- The newest of them, with the columns that Python checks.
-    SELECT id, task, error_type, error_message, meta, {has_steps},
+    SELECT id, task, error_type, error_message, meta,
+        {has_steps} OR greatest(octet_length(arguments), octet_length(result)) >= %(max_bytes)s,
         CASE WHEN octet_length(arguments) < %(max_bytes)s THEN arguments END
     FROM (SELECT id FROM found ORDER BY id DESC LIMIT %(limit)s) newest
     JOIN jobs_job USING (id) ORDER BY id DESC
@@ -60,7 +63,7 @@ class Candidate(NamedTuple):
     error_type: str | None
     error_message: str | None
     meta: str | None  # It is not searched, but its secrets may stand in the other columns.
-    has_steps: bool  # Their secrets may stand in the error.
+    is_large: bool  # It has steps, or large arguments or a large result.
     arguments: str
 
 
@@ -85,19 +88,24 @@ class Search:
             return by_id
         deadline = time.monotonic() + seconds
         ids: list[UUID] = []
-        position = before  # Every job from here up has been checked.
+        likely: list[tuple[Candidate, Mask]] = []
+        position = before  # Every job from here up has been checked, or is in `likely`.
         try:
             for position, candidate in self._scan(before, deadline):
-                if candidate and self._matches(candidate):
-                    ids.append(position)
+                if candidate and self._matches(candidate, mask := self._mask_of_call(candidate)):
+                    likely.append((candidate, mask))
+                    is_enough = len(likely) >= min(CHECKED_TOGETHER, limit - len(ids))
+                    if is_enough or candidate.is_large:
+                        ids += self._confirm(likely)
+                        likely.clear()
                 if len(ids) == limit:
                     return Matches(ids, Count(len(ids)), next_before=position)
                 if time.monotonic() > deadline:
                     raise TimeLimitExceeded
         except TimeLimitExceeded:
             self.timed_out = True
-            return Matches(ids, Count(len(ids)), next_before=position)
-        return Matches(ids, Count(len(ids)))
+        ids += self._confirm(likely)
+        return Matches(ids, Count(len(ids)), next_before=position if self.timed_out else None)
 
     def _find_by_id(self, before: UUID) -> Matches | None:
         """The job whose id is the text, or None. A UUID that is no job's id may be an argument."""
@@ -159,17 +167,32 @@ class Search:
             return f'lower({column} COLLATE "C") LIKE %({parameter})s'
         return f"{column} ILIKE %({parameter})s"
 
-    def _matches(self, candidate: Candidate) -> bool:
+    def _mask_of_call(self, job: Candidate) -> Mask:
+        return NoMask() if self.sees_secrets else Mask.for_job(job.task, job.arguments, job.meta)
+
+    def _confirm(self, likely: list[tuple[Candidate, Mask]]) -> list[UUID]:
+        """Those that still match once the secrets from the rest of the job are masked too."""
+        if self.sees_secrets:
+            return [candidate.id for candidate, _mask in likely]
+        secrets = read_step_secrets([job.id for job, _mask in likely if not job.is_large])
+        confirmed = []
+        for job, mask in likely:
+            # A large job is read alone, so that it has the same budget as on its own page.
+            learnt = read_step_secrets([job.id]) if job.is_large else secrets
+            whole_mask = learnt[job.id].added_to(mask)
+            if whole_mask is mask or self._matches(job, whole_mask):
+                confirmed.append(job.id)
+        return confirmed
+
+    def _matches(self, candidate: Candidate, mask: Mask) -> bool:
         """Whether the job still matches once its secrets are masked."""
-        arguments = name_arguments(candidate.task, candidate.arguments)
-        mask = NoMask() if self.sees_secrets else Mask([*arguments, *name_meta(candidate.meta)])
         if (
             self._occurs_in(candidate.task)
             or self._occurs_in(candidate.error_type or "")
-            or self._occurs_in(self._shown_error(candidate, mask))
+            or self._occurs_in(mask.message(candidate.error_message))
         ):
             return True
-        for name, value in arguments:
+        for name, value in name_arguments(candidate.task, candidate.arguments):
             for names, leaf in leaf_values(mask.value(value, name), (name,)):
                 text = leaf if isinstance(leaf, str) else json.dumps(leaf)
                 # Both `user_id` and `order.user_id` name the key "user_id" inside "order".
@@ -177,14 +200,6 @@ class Search:
                 if (has_the_name and text.lower() == self.value.lower()) or self._occurs_in(text):
                     return True
         return False
-
-    def _shown_error(self, candidate: Candidate, mask: Mask) -> str:
-        if candidate.error_message and candidate.has_steps and not self.sees_secrets:
-            secrets = read_step_secrets([candidate.id])[candidate.id]
-            if not secrets.are_known:
-                return ""
-            mask = mask.knowing(secrets.values)
-        return mask.text(candidate.error_message or "")
 
     def _occurs_in(self, text: str) -> bool:
         """Ignores case. A number must stand alone: 4711 is not in 47110, 0.4711 or a UUID."""

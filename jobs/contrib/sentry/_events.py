@@ -72,7 +72,9 @@ class EventEditor:
         if record and record.name in TASKS_API_LOGGERS and self._row.id in record.getMessage():
             return None  # Django logs each job that has failed or was cancelled.
 
-        self._job_mask = self._mask_of_call.knowing(self._job._step_values())
+        if record:  # A parameter can be told to be a secret only once it stands beside its label.
+            event["logentry"] = {"message": str(record.msg), "formatted": record.getMessage()}
+        self._job_mask = self._mask_of_call.knowing([*self._job._step_values(), *_told_in(event)])
         # The name is not left to the scope, where version 3 of the SDK replaces it at each query.
         if task := event.get("tags", {}).get("task"):
             event.update(transaction=task, transaction_info={"source": "task"})
@@ -88,8 +90,6 @@ class EventEditor:
         if errors and raised and raised[1] is self.failure:
             errors[-1]["mechanism"].update(type="jobs", handled=False)
 
-        if record:  # A parameter can be told to be a secret only once it stands beside its label.
-            event["logentry"] = {"message": str(record.msg), "formatted": record.getMessage()}
         self._mask(event, "message", "logentry", "extra", "user", "request")
         self._mask(event.get("tags", {}), *event.get("tags", {}).keys() - OWN_TAGS)
         self._mask(event.get("contexts", {}), *event.get("contexts", {}).keys() - {"trace"})
@@ -107,6 +107,18 @@ class EventEditor:
     def _mask(self, part: dict[str, Any], *names: str) -> None:
         for name in part.keys() & names:
             part[name] = self._job_mask.value(_as_json(part[name]), str(name))
+
+
+def _told_in(event: Any) -> list[tuple[str, Any]]:
+    """The parts of an event that may name a secret which another part repeats.
+
+    Local variables are not among them, since libraries have many a harmless `key`.
+    """
+    parts = [error.get("value") for error in _values(event, "exception")]
+    for crumb in _values(event, "breadcrumbs"):
+        parts += [crumb.get("message"), crumb.get("data")]
+    parts += [event.get("message"), event.get("logentry", {}).get("formatted"), event.get("extra")]
+    return [("", _as_json(part)) for part in parts]
 
 
 def _attach_stack_if_wanted(event: Any) -> None:
