@@ -17,16 +17,20 @@ from jobs.masking.value_ends import OPENING_QUOTE, QUOTE, Syntax, end_of_quotati
 
 _WORD = re.compile(f"{SECRET_WORDS}|bearer".encode())
 _NAME_CHARACTERS = re.compile(r"[\w.-]*+")
-_AFTER_A_NAME = re.compile(
+# A name in quotes may have more words. It is a key, or an item of a list.
+_AFTER_A_QUOTED_NAME = re.compile(
     rf"""
-    # A name in quotes may have more words. It is a key, or an item of a list.
     (?P<more>[ \w.\[\]/-]{{0,60}}+) (?P<quote>{QUOTE})
-        (?: [ \t]*+ (?::|=>) \s*+ | \]? [ \t]*+ =(?!=) [ \t]*+ | (?P<comma>,) \s*+ )
+    (?: [ \t]*+ (?::|=>) \s*+ | \]? [ \t]*+ =(?!=) [ \t]*+ | (?P<comma>,) \s*+ )
+    """,
+    re.VERBOSE,
+)
+_AFTER_A_NAME = re.compile(
+    r"""
     # Brackets may come before "=", as in `user[password]=` and PostgreSQL's `Key (token)=`.
-  | (?:\[[\w'"]{{0,60}}+\] | [\])] | %5[dD]){{0,4}} [ \t]*+
-        (?P<equals> =>|:=|=(?!=)|%3[dD] ) [ \t]*+
+    (?:\[[\w'"]{0,60}+\] | [\])] | %5[dD]){0,4} [ \t]*+ (?:=>|:=|=(?!=)|%3[dD]) [ \t]*+
   | [ \t]*+ (?P<colon>:) (?!:|//) [ \t]*+
-  | (?P<tag>>) (?=[^<]{{1,2000}}+</)
+  | (?P<tag>>) (?=[^<]{1,2000}+</)
   | (?P<space>[ \t]++) (?!--\w)
     """,
     re.VERBOSE,
@@ -62,6 +66,9 @@ def find_labels(text: str) -> Iterator[Label]:
     position = 0
     while word := _WORD.search(lowered, position):
         position = word.start() + _name_length(text, word.start())
+        after = _AFTER_A_QUOTED_NAME.match(text, position)
+        if after and _quotes_a_secrets_name(line_before(text, position), after):
+            yield Label(after.end(), Syntax.COLLECTION)
         after = _AFTER_A_NAME.match(text, position)
         if after and (syntax := _syntax_after(line_before(text, position), after)):
             yield Label(after.end(), syntax)
@@ -73,8 +80,6 @@ def _syntax_after(line: str, after: re.Match[str]) -> Syntax | None:
     """None unless `line` ends with a secret's name, and a value follows it."""
     start = len(line) - _name_length(line[::-1], 0)
     before, name = line[:start], line[start:]
-    if after["quote"]:
-        return Syntax.COLLECTION if _quotes_a_secrets_name(line, after) else None
     if after["space"]:
         if name.lower() == "bearer":
             return Syntax.WORD

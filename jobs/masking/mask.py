@@ -7,15 +7,15 @@ from typing import Any
 
 from jobs.masking.arguments import name_arguments, name_meta
 from jobs.masking.rules import is_secret_name
-from jobs.masking.spellings import finder_for
+from jobs.masking.spellings import RepeatFinder
 from jobs.masking.structures import (
+    Leaves,
     indexes_after_secret_options,
     secret_indexes,
     secret_keys,
-    sort_leaves,
 )
-from jobs.masking.substrings import Span, SubstringFinder
-from jobs.masking.texts import find_marked_secrets
+from jobs.masking.substrings import Span
+from jobs.masking.texts import find_marked_secrets, has_separator
 
 HIDDEN = "••••••"
 
@@ -70,7 +70,7 @@ class Mask:
         """`text` with its secrets hidden. Secrets that touch or overlap become one row of dots."""
         spans = find_marked_secrets(text)
         if spans:
-            spans += finder_for((), {text[start:end] for start, end in spans}).find(text)
+            spans += RepeatFinder((), {text[start:end] for start, end in spans}).find(text)
         pieces: list[str] = []
         hidden_until = 0
         for start, end in sorted([*spans, *self._repeats(text)]):
@@ -112,12 +112,14 @@ class _KnownSecrets:
         self._values = values
 
     @cached_property
-    def finder(self) -> SubstringFinder | None:
-        secrets, texts = set[str](), set[str]()
-        for name, value in self._values:
-            sort_leaves(value, is_secret_name(name), secrets, texts)
-        marked = {text[start:end] for text in texts for start, end in find_marked_secrets(text)}
-        return finder_for(secrets, marked) if secrets or marked else None
+    def finder(self) -> RepeatFinder | None:
+        leaves = Leaves(self._values)
+        marked = {
+            text[start:end]
+            for text in filter(has_separator, leaves.texts)
+            for start, end in find_marked_secrets(text)
+        }
+        return RepeatFinder(leaves.secrets, marked) if leaves.secrets or marked else None
 
 
 def _named_by_other_arguments(arguments: NamedValues) -> NamedValues:

@@ -12,9 +12,10 @@ _LONG_WORDS = "password|passwd|passphrase|secret|token|credential|authorization|
 _SHORT_WORDS = "pass|pwd|auth|dsn|otp|jwt|pin"
 _SECRET_NAME = re.compile(rf"{_LONG_WORDS}|keys?\b|\b(?:{_SHORT_WORDS})\b")
 
-# Each secret's name contains one of these, so text without any needs no closer look.
+# Each secret's name contains one of these, so text without any needs no closer look. The "@" is
+# what a URL's password ends with.
 SECRET_WORDS = f"{_LONG_WORDS}|key|{_SHORT_WORDS}"
-_SIGN_OF_A_SECRET = re.compile(rf"{SECRET_WORDS}|bearer|@")  # A URL's password ends with "@".
+_SIGNS_OF_A_SECRET = (*SECRET_WORDS.split("|"), "bearer", "@")
 
 # Separates the words of snake_case, camelCase, Header-Case and numbered names.
 _WORD_BREAK = re.compile(r"[\W_\d]+|(?<=[a-z])(?=[A-Z])")
@@ -27,19 +28,15 @@ _NAME = re.compile(r"""(?:b?["'])?[\w.:\[\]-]{1,100}+(?: [\w.-]{1,100}+){0,2}["'
 _OPTION = re.compile(r"""(?:b?["'])?(--?)\w[\w.-]{0,100}+["']?""")
 
 
+@lru_cache(maxsize=4096)
 def is_secret_name(name: str) -> bool:
     """Whether a parameter, a key, a header or an option of this name holds a secret."""
-    return may_hold_secret(name) and _has_secret_word(name)
-
-
-@lru_cache(maxsize=4096)
-def _has_secret_word(name: str) -> bool:
-    return bool(_SECRET_NAME.search(_WORD_BREAK.sub(" ", name).lower()))
+    return may_hold_secret(name) and bool(_SECRET_NAME.search(_WORD_BREAK.sub(" ", name).lower()))
 
 
 def may_hold_secret(text: str) -> bool:
     """False if nothing in `text` can mark a secret. Asking is far quicker than parsing the text."""
-    return bool(_SIGN_OF_A_SECRET.search(text.lower()))
+    return any(map(text.lower().__contains__, _SIGNS_OF_A_SECRET))
 
 
 def names_a_secret(value: Any) -> bool:

@@ -2,16 +2,19 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from functools import cached_property
+from itertools import filterfalse
 from urllib.parse import quote, unquote, unquote_plus
 
 from jobs.masking.rules import SECRET_WORDS
-from jobs.masking.substrings import SubstringFinder
+from jobs.masking.substrings import Span, SubstringFinder
 from jobs.masking.value_ends import OPENING_QUOTE, end_of_quotation
 
 _NEEDS_NO_ESCAPING = re.compile(r"[\w.-]*", re.ASCII)
 _NEEDS_NO_BACKSLASH = re.compile(r"[ !#-&(-\[\]-~]*")
+_ESCAPE = re.compile(r"%[0-9A-F]{2}|\\")
 _MOST_LEVELS_OF_ESCAPES = 3
 
 # What follows an Authorization header's scheme, and the value of each cookie that is not short.
@@ -24,17 +27,32 @@ _SHORTEST_FROM_A_TEXT = 4
 _NO_SECRET = re.compile(rf"none|null|true|false|bearer|(?:{SECRET_WORDS})s?|[*•.]+", re.IGNORECASE)
 
 
-def finder_for(secrets: Iterable[str], marked: Iterable[str]) -> SubstringFinder:
-    """Finds `secrets`, and also those in `marked`, which are values as a text has written them."""
-    exact, open_ended = set(secrets), set[str]()
-    for written in marked:
-        values = {each for value in _values_in(written) for each in _decoded(value)}
-        exact.update(filter(_is_telling, values))
-        if " " in written and not OPENING_QUOTE.match(written):
-            open_ended.add(written)  # It may be a passphrase, with a sentence after it.
-        exact.update(_parts(written))
-    exact.update([part for secret in exact for part in _parts(secret)])
-    return SubstringFinder(_all_spellings(exact), _all_spellings(filter(_is_telling, open_ended)))
+class RepeatFinder:
+    """Finds `secrets` in a text, and those in `marked`, which are values as a text wrote them."""
+
+    def __init__(self, secrets: Iterable[str], marked: Iterable[str]) -> None:
+        exact, self._open_ended = set(secrets), set[str]()
+        for written in marked:
+            values = {each for value in _values_in(written) for each in _decoded(value)}
+            exact.update(filter(_is_telling, values), _parts(written))
+            if " " in written and not OPENING_QUOTE.match(written) and _is_telling(written):
+                self._open_ended.add(written)  # It may be a passphrase, with a sentence after it.
+        with_parts = [secret for secret in exact if " " in secret or "=" in secret.rstrip("=")]
+        self._exact = exact.union(*map(_parts, with_parts))
+        self._plain = self._finder(_plain_spellings)
+
+    def find(self, text: str) -> Iterator[Span]:
+        yield from self._plain.find(text)
+        if _ESCAPE.search(text):
+            yield from self._escaped.find(text)
+
+    @cached_property
+    def _escaped(self) -> SubstringFinder:
+        """Most texts have no escapes, and spelling thousands of secrets in every way is slow."""
+        return self._finder(_escaped_spellings)
+
+    def _finder(self, spell: Callable[[set[str]], set[str]]) -> SubstringFinder:
+        return SubstringFinder(spell(self._exact), spell(self._open_ended))
 
 
 def _is_telling(value: str) -> bool:
@@ -42,8 +60,6 @@ def _is_telling(value: str) -> bool:
 
 
 def _parts(secret: str) -> list[str]:
-    if " " not in secret and "=" not in secret:
-        return []
     return [credentials or cookie for credentials, cookie in _PART.findall(secret)]
 
 
@@ -87,19 +103,25 @@ def _unescape(escape: re.Match[str]) -> str:
     return escape[0][1:]
 
 
-def _all_spellings(secrets: Iterable[str]) -> set[str]:
-    spellings = set(secrets)
-    awkward = [secret for secret in spellings if not _NEEDS_NO_ESCAPING.fullmatch(secret)]
-    for secret in awkward:
-        spellings.update(_spellings(secret))
-    # A job's error message is stored as one line, with each run of whitespace made one space.
-    if awkward:
-        spellings |= {" ".join(spelling.split()) for spelling in spellings}
-    return set(filter(str.strip, spellings))
+def _plain_spellings(secrets: set[str]) -> set[str]:
+    spaced = [secret for secret in secrets if " " in secret or not secret.isprintable()]
+    lines = [line for secret in spaced for line in secret.splitlines()]
+    in_forms = [secret.replace(" ", "+") for secret in spaced if secret.strip()]
+    return set(filter(str.strip, secrets.union(in_forms, _as_stored([*spaced, *lines]))))
+
+
+def _escaped_spellings(secrets: set[str]) -> set[str]:
+    awkward = filterfalse(_NEEDS_NO_ESCAPING.fullmatch, secrets)
+    return _as_stored([spelling for secret in awkward for spelling in _spellings(secret)])
+
+
+def _as_stored(spellings: list[str]) -> set[str]:
+    """A job's error message is stored as one line, with each run of whitespace made one space."""
+    return set(filter(str.strip, [*spellings, *(" ".join(each.split()) for each in spellings)]))
 
 
 def _spellings(secret: str) -> Iterator[str]:
-    """The other ways in which an error message is likely to spell a value."""
+    """The ways in which an error message is likely to escape a value."""
     encoded = secret.encode(errors="backslashreplace")
     # Inside a URL: in its path, in its query, and in a URL that is inside another.
     in_url = quote(encoded, safe="")

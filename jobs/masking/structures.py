@@ -1,6 +1,7 @@
 """Finds the secrets in JSON values: under a key, in a pair, or after an option of a command."""
 
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from itertools import pairwise
 from typing import Any
 
@@ -10,19 +11,25 @@ from jobs.masking.rules import (
     is_long_option,
     is_secret_name,
     is_secret_option,
+    may_hold_secret,
     names_a_secret,
 )
+
+_LEAF_TYPES = (str, int, float)  # True, False and None give nothing away.
 
 
 def secret_keys(items: dict[str, Any]) -> set[str]:
     """The keys that hold a secret, by their own name or by the name that another key holds."""
-    keys = set(filter(is_secret_name, items))
-    values = [key for key in items if key.lower().endswith(VALUE_FIELDS)]
-    if values and any(
-        key.lower().endswith(NAME_FIELDS) and names_a_secret(item) for key, item in items.items()
-    ):
-        keys.update(values)
-    return keys
+    keys, values = set(filter(is_secret_name, items)), set(filter(_is_value_field, items))
+    return keys | values if values and _has_secret_name_field(items) else keys
+
+
+def _has_secret_name_field(items: dict[str, Any]) -> bool:
+    return any(k.lower().endswith(NAME_FIELDS) and names_a_secret(v) for k, v in items.items())
+
+
+def _is_value_field(key: str) -> bool:
+    return key.lower().endswith(VALUE_FIELDS)
 
 
 def secret_indexes(items: list[Any]) -> set[int]:
@@ -40,20 +47,45 @@ def indexes_after_secret_options(words: Iterable[Any]) -> set[int]:
     }
 
 
-def sort_leaves(value: Any, is_secret: bool, secrets: set[str], texts: set[str]) -> None:
-    """Adds the strings and numbers that are secret to `secrets`, and all strings to `texts`."""
-    if isinstance(value, str):
-        texts.add(value)
-        if is_secret:
-            secrets.add(value)
-    elif isinstance(value, dict):
-        texts.update(value)
-        keys = secret_keys(value)
-        for key, item in value.items():
-            sort_leaves(item, is_secret or key in keys, secrets, texts)
-    elif isinstance(value, list):
-        indexes = secret_indexes(value)
-        for index, item in enumerate(value):
-            sort_leaves(item, is_secret or index in indexes, secrets, texts)
-    elif is_secret and type(value) in (int, float):
-        secrets.add(str(value))
+class Leaves:
+    """The strings and numbers inside some named values.
+
+    A job may have thousands of steps that look alike. So values are taken apart many at a time,
+    and the keys that their dicts share are judged once.
+    """
+
+    def __init__(self, named: Sequence[tuple[str, Any]]) -> None:
+        self.secrets: set[str] = set()
+        self.texts: set[str] = set()  # Each string and key, since it may mark a secret within it.
+        secret, other = list[Any](), [value for _name, value in named]
+        if may_hold_secret(" ".join([name for name, _value in named])):
+            secret = [value for name, value in named if is_secret_name(name)]
+        while other:  # Each round goes one level deeper.
+            self.texts.update([value for value in other if isinstance(value, str)])
+            other = self._items_of(other, secret)
+        opened: set[int] = set()
+        while secret:
+            self.secrets.update([str(value) for value in secret if type(value) in _LEAF_TYPES])
+            # A secret inside another is among the items again. It is opened only once.
+            unopened = {id(value): value for value in secret if isinstance(value, dict | list)}
+            secret = self._items_of([v for key, v in unopened.items() if key not in opened], [])
+            opened.update(unopened)
+
+    def _items_of(self, values: list[Any], secret: list[Any]) -> list[Any]:
+        """All items of the dicts and lists among `values`. Adds the secret ones to `secret`."""
+        items: list[Any] = []
+        dicts_by_keys = defaultdict(list)
+        for value in values:
+            if isinstance(value, dict):
+                dicts_by_keys[tuple(value)].append(value)
+                items += value.values()
+            elif isinstance(value, list):
+                items += value
+                secret += [value[index] for index in secret_indexes(value)]
+        for keys, dicts in dicts_by_keys.items():
+            self.texts.update(keys)
+            if any(map(_is_value_field, keys)):
+                secret += [each[key] for each in dicts for key in secret_keys(each)]
+            else:
+                secret += [each[key] for key in secret_keys(dicts[0]) for each in dicts]
+        return items

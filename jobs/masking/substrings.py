@@ -5,6 +5,7 @@ Long error messages are cut, by the queue and by libraries, so a secret may be t
 
 from bisect import bisect
 from collections.abc import Collection, Iterator
+from functools import cached_property
 
 Span = tuple[int, int]  # The start and the end of a slice of the text.
 
@@ -41,9 +42,13 @@ class _PrefixFinder:
     """Finds where one of the strings begins in a text, and how far the text goes on to match it."""
 
     def __init__(self, strings: Collection[str]) -> None:
-        self._sorted_strings = sorted(strings)
+        self._strings = strings
         self._prefixes = {string[:_PREFIX_LENGTH] for string in strings}
-        self._prefix_lengths = {len(prefix) for prefix in self._prefixes}
+        self._prefix_lengths = set(map(len, self._prefixes))
+
+    @cached_property
+    def _sorted_strings(self) -> list[str]:
+        return sorted(self._strings)
 
     def find(self, text: str) -> Iterator[Span]:
         go_on_from = 0
@@ -82,7 +87,17 @@ class _PrefixFinder:
         index = bisect(self._sorted_strings, text[start : start + _LOOKUP_LENGTH])
         end = start
         for string in self._sorted_strings[max(index - 1, 0) : index + 1]:
-            limit = min(len(string), len(text) - start)
-            agreeing = next((n for n in range(limit) if string[n] != text[start + n]), limit)
-            end = max(end, start + agreeing)
+            end = max(end, start + _agreeing_length(string, text, start))
         return end
+
+
+def _agreeing_length(string: str, text: str, start: int) -> int:
+    """Compares ever longer pieces, and then ever shorter ones, since a secret can be long."""
+    length, step = 0, _PREFIX_LENGTH
+    while step and length < len(string):
+        piece = string[length : length + step]
+        if text.startswith(piece, start + length):
+            length, step = length + len(piece), step * 2
+        else:
+            step = len(piece) // 2
+    return length

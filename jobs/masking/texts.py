@@ -9,6 +9,9 @@ from jobs.masking.rules import may_hold_secret
 from jobs.masking.substrings import Span
 from jobs.masking.value_ends import Syntax, end_of_value, line_before
 
+# Most strings, such as ids and tokens, have nothing that could stand between a name and a value.
+has_separator = re.compile(r"[ \t:=>%,].", re.DOTALL).search
+
 _URL_PASSWORD = re.compile(
     r"""
     :(?://|\\/\\/) [^\s/:\["]{0,200}+ :
@@ -40,8 +43,11 @@ _MOST_READINGS, _FREE_CHARACTERS = 4, 10_000
 
 def find_marked_secrets(text: str) -> list[Span]:
     """Where `text` has the value of `password=…` and the like. The spans may overlap."""
-    if not may_hold_secret(text):
+    if not (has_separator(text) and may_hold_secret(text)):
         return []
+    text = text.replace(
+        """'"'"'""", "_" * 5
+    )  # This is how a shell quotes a quote. It ends nothing.
     looks = (*_URL_PASSWORD.finditer(text), *_PRIVATE_KEY.finditer(text))
     return [*(match.span(1) for match in looks), *_labelled_values(text)]
 

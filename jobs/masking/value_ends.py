@@ -81,11 +81,8 @@ def end_of_quotation(text: str, quote: str, start: int, limit: int) -> int:
 
 @cache
 def _closing(quote: str) -> re.Pattern[str]:
-    """A quote does not close if it is escaped further, as in JSON, or if the word goes on.
-
-    A word also goes on through the `''` of SQL and the `'"'"'` of a shell.
-    """
-    return re.compile(rf"""(?<!\\){re.escape(quote)}(?!\w|{quote[-1]}|"'")(?!"'\w)|(?=\n\n)""")
+    """A quote does not close if it is escaped further, is doubled, or stands inside a word."""
+    return re.compile(rf"(?<!\\){re.escape(quote)}(?!\w|{quote[-1]})|(?=\n\n)")
 
 
 def _closes_around(mark: re.Match[str], before: str) -> bool:

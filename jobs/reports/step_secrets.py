@@ -13,6 +13,7 @@ from jobs.masking import Mask
 from jobs.masking.arguments import NamedArguments, values_with_secrets
 from jobs.masking.rules import may_hold_secret
 from jobs.reports.sql import fetch_all
+from jobs.store.payload import decode
 from jobs.store.states import StepKind
 
 # The jobs that are read together share these equally.
@@ -40,19 +41,18 @@ _ERRORS = """
 """
 
 _READ = f"""
-    SELECT job.id, fits, progress,
-        ARRAY({_ERRORS}) || error_message,
-        CASE WHEN fits THEN result END,
-        CASE WHEN fits AND count > 0
-            THEN (SELECT json_agg(ARRAY[name, value]) FROM ({_VALUES}) AS step)
-        END
+    SELECT job.id, fits, ARRAY({_ERRORS}) || error_message, progress,
+        CASE WHEN fits THEN result END, steps.names, steps.json_values
     FROM jobs_job AS job, LATERAL (
         -- A value's size is known without reading it.
-        SELECT count(*), count(*) <= %(values)s
-            AND coalesce(sum(octet_length(value)), 0) + coalesce(octet_length(job.result), 0)
-                <= %(bytes)s AS fits
+        SELECT count(*) <= %(values)s AND %(bytes)s >=
+            coalesce(sum(octet_length(value)), 0) + coalesce(octet_length(job.result), 0) AS fits
         FROM ({_VALUES}) AS step
-    ) AS total
+    ) AS total, LATERAL (
+        -- The values are JSON already. As one array, they are parsed in one call.
+        SELECT json_agg(name) AS names, '[' || string_agg(value, ',') || ']' AS json_values
+        FROM ({_VALUES}) AS step WHERE fits
+    ) AS steps
     WHERE job.id = ANY(%(ids)s::uuid[])
 """
 
@@ -64,7 +64,7 @@ HAS_STEPS = """
 
 @dataclass(frozen=True)
 class StepSecrets:
-    """Those of a job's steps, events, errors, progress and result that may hold a secret."""
+    """A job's steps, events, errors, progress and result, as far as they may hold a secret."""
 
     values: NamedArguments = field(default_factory=list)
     are_known: bool = True  # It is False if the job has too much to read.
@@ -86,8 +86,10 @@ def read_step_secrets(job_ids: Collection[UUID]) -> dict[UUID, StepSecrets]:
         "attempts": MAX_ATTEMPTS,
         "traceback_bytes": MAX_TRACEBACK_BYTES,
     }
-    for job_id, fits, progress, errors, result, steps in fetch_all(_READ, parameters):
-        stored = [*(steps or ()), *(("", text) for text in (result, progress) if text)]
-        texts = [("", text) for text in errors if text and may_hold_secret(text)]
-        secrets[job_id] = StepSecrets([*values_with_secrets(stored), *texts], are_known=fits)
+    for job_id, fits, errors, progress, result, names, steps in fetch_all(_READ, parameters):
+        values = values_with_secrets(("", text) for text in (progress, result) if text)
+        values += [("", text) for text in errors if text and may_hold_secret(text)]
+        if names and (may_hold_secret(steps) or may_hold_secret(" ".join(names))):
+            values += zip(names, decode(steps), strict=True)
+        secrets[job_id] = StepSecrets(values, are_known=fits)
     return secrets

@@ -72,6 +72,8 @@ def test_a_quoted_value_is_hidden_whole_whatever_it_holds(secret, build, write):
             "Command '['pg_dump', '--password', 'one', 'shop']' returned non-zero exit status 1.",
             "Command '['pg_dump', '--password', *, 'shop']' returned non-zero exit status 1.",
         ),
+        ("['a --pass one', 'Bearer two', 'b']", "['a --pass *', 'Bearer *', 'b']"),
+        ("a --pass 'o'\"'\"'!ne' b", "a --pass * b"),
         ("Command 'a --pass one' returned 1.", "Command 'a --pass *' returned 1."),
         (
             "[{'value': 'a', 'name': 'host'}, {'value': 'b}', 'name': 'pin'}, {'value': 'c'}]",
