@@ -15,7 +15,7 @@ from jobs.masking.structures import (
     secret_keys,
 )
 from jobs.masking.substrings import Span
-from jobs.masking.texts import find_marked_secrets, has_separator
+from jobs.masking.texts import find_marked_secrets, marked_secrets_in
 
 HIDDEN = "••••••"
 
@@ -114,11 +114,7 @@ class _KnownSecrets:
     @cached_property
     def finder(self) -> RepeatFinder | None:
         leaves = Leaves(self._values)
-        marked = {
-            text[start:end]
-            for text in filter(has_separator, leaves.texts)
-            for start, end in find_marked_secrets(text)
-        }
+        marked = marked_secrets_in(leaves.texts)
         return RepeatFinder(leaves.secrets, marked) if leaves.secrets or marked else None
 
 

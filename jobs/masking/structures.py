@@ -20,16 +20,19 @@ _LEAF_TYPES = (str, int, float)  # True, False and None give nothing away.
 
 def secret_keys(items: dict[str, Any]) -> set[str]:
     """The keys that hold a secret, by their own name or by the name that another key holds."""
-    keys, values = set(filter(is_secret_name, items)), set(filter(_is_value_field, items))
-    return keys | values if values and _has_secret_name_field(items) else keys
+    keys = set(filter(is_secret_name, items)) if may_hold_secret(" ".join(items)) else set()
+    if _has_value_field(items) and _has_secret_name_field(items):
+        keys.update(key for key in items if key.lower().endswith(VALUE_FIELDS))
+    return keys
 
 
 def _has_secret_name_field(items: dict[str, Any]) -> bool:
     return any(k.lower().endswith(NAME_FIELDS) and names_a_secret(v) for k, v in items.items())
 
 
-def _is_value_field(key: str) -> bool:
-    return key.lower().endswith(VALUE_FIELDS)
+def _has_value_field(keys: Iterable[str]) -> bool:
+    lines = "\n".join([*keys, ""]).lower()
+    return any(f"{field}\n" in lines for field in VALUE_FIELDS)
 
 
 def secret_indexes(items: list[Any]) -> set[int]:
@@ -57,19 +60,18 @@ class Leaves:
     def __init__(self, named: Sequence[tuple[str, Any]]) -> None:
         self.secrets: set[str] = set()
         self.texts: set[str] = set()  # Each string and key, since it may mark a secret within it.
-        secret, other = list[Any](), [value for _name, value in named]
-        if may_hold_secret(" ".join([name for name, _value in named])):
-            secret = [value for name, value in named if is_secret_name(name)]
-        while other:  # Each round goes one level deeper.
-            self.texts.update([value for value in other if isinstance(value, str)])
-            other = self._items_of(other, secret)
+        secret = [value for name, value in named if is_secret_name(name)]
+        values = [value for _name, value in named]
+        while values:  # Each round goes one level deeper.
+            self.texts.update([value for value in values if isinstance(value, str)])
+            values = self._items_of(values, secret)
         opened: set[int] = set()
         while secret:
             self.secrets.update([str(value) for value in secret if type(value) in _LEAF_TYPES])
             # A secret inside another is among the items again. It is opened only once.
-            unopened = {id(value): value for value in secret if isinstance(value, dict | list)}
-            secret = self._items_of([v for key, v in unopened.items() if key not in opened], [])
-            opened.update(unopened)
+            containers = {id(value): value for value in secret if type(value) in (dict, list)}
+            secret = self._items_of([containers[key] for key in containers.keys() - opened], [])
+            opened.update(containers)
 
     def _items_of(self, values: list[Any], secret: list[Any]) -> list[Any]:
         """All items of the dicts and lists among `values`. Adds the secret ones to `secret`."""
@@ -84,7 +86,7 @@ class Leaves:
                 secret += [value[index] for index in secret_indexes(value)]
         for keys, dicts in dicts_by_keys.items():
             self.texts.update(keys)
-            if any(map(_is_value_field, keys)):
+            if _has_value_field(keys):
                 secret += [each[key] for each in dicts for key in secret_keys(each)]
             else:
                 secret += [each[key] for key in secret_keys(dicts[0]) for each in dicts]

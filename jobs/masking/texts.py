@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from jobs.masking.labels import Label, find_labels
 from jobs.masking.rules import may_hold_secret
@@ -10,7 +10,7 @@ from jobs.masking.substrings import Span
 from jobs.masking.value_ends import Syntax, end_of_value, line_before
 
 # Most strings, such as ids and tokens, have nothing that could stand between a name and a value.
-has_separator = re.compile(r"[ \t:=>%,].", re.DOTALL).search
+_has_separator = re.compile(r"[ \t:=>%,].", re.DOTALL).search
 
 _URL_PASSWORD = re.compile(
     r"""
@@ -43,13 +43,21 @@ _MOST_READINGS, _FREE_CHARACTERS = 4, 10_000
 
 def find_marked_secrets(text: str) -> list[Span]:
     """Where `text` has the value of `password=…` and the like. The spans may overlap."""
-    if not (has_separator(text) and may_hold_secret(text)):
+    if not (_has_separator(text) and may_hold_secret(text)):
         return []
     text = text.replace(
         """'"'"'""", "_" * 5
     )  # This is how a shell quotes a quote. It ends nothing.
     looks = (*_URL_PASSWORD.finditer(text), *_PRIVATE_KEY.finditer(text))
     return [*(match.span(1) for match in looks), *_labelled_values(text)]
+
+
+def marked_secrets_in(texts: Iterable[str]) -> set[str]:
+    """The same for many texts, and as the texts have written them."""
+    texts = list(filter(_has_separator, texts))
+    if not may_hold_secret(" ".join(texts)):
+        return set()
+    return {text[start:end] for text in texts for start, end in find_marked_secrets(text)}
 
 
 def _labelled_values(text: str) -> Iterator[Span]:

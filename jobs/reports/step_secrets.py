@@ -13,7 +13,6 @@ from jobs.masking import Mask
 from jobs.masking.arguments import NamedArguments, values_with_secrets
 from jobs.masking.rules import may_hold_secret
 from jobs.reports.sql import fetch_all
-from jobs.store.payload import decode
 from jobs.store.states import StepKind
 
 # The jobs that are read together share these equally.
@@ -21,11 +20,27 @@ MAX_VALUES, MAX_BYTES = 20_000, 2 * 1024 * 1024
 # These are for each job, so that its errors teach the same on every page and in a search.
 MAX_ATTEMPTS, MAX_TRACEBACK_BYTES = 50, 32_000
 
-# The order is that of the unique index, so the scan stops at the limit.
-_VALUES = f"""
-    SELECT name, value FROM jobs_step
-    WHERE job_id = job.id AND kind IN ('{StepKind.STEP}', '{StepKind.SENT}') AND value IS NOT NULL
-    ORDER BY kind, name LIMIT %(values)s + 1
+_STEPS = f"""
+    -- The order is that of the unique index, so the scan stops at the limit.
+    WITH step AS MATERIALIZED (
+        SELECT kind, name, value FROM jobs_step
+        WHERE job_id = job.id AND kind IN ('{StepKind.STEP}', '{StepKind.SENT}')
+            AND value IS NOT NULL
+        ORDER BY kind, name LIMIT %(values)s + 1
+    ),
+    -- A value's size is known without reading it.
+    total AS (
+        SELECT count(*) <= %(values)s AND %(bytes)s >=
+            coalesce(sum(octet_length(value)), 0) + coalesce(octet_length(job.result), 0) AS fits
+        FROM step
+    )
+    -- One JSON object is much quicker to parse than thousands of values. A step and an event may
+    -- have the same name, so the key has the kind too.
+    SELECT fits, CASE WHEN fits THEN (
+        SELECT '{{' || string_agg(to_json(kind || ' ' || name) || ':' || value, ',') || '}}'
+        FROM step
+    ) END AS as_object
+    FROM total
 """
 
 _ERRORS = """
@@ -41,18 +56,9 @@ _ERRORS = """
 """
 
 _READ = f"""
-    SELECT job.id, fits, ARRAY({_ERRORS}) || error_message, progress,
-        CASE WHEN fits THEN result END, steps.names, steps.json_values
-    FROM jobs_job AS job, LATERAL (
-        -- A value's size is known without reading it.
-        SELECT count(*) <= %(values)s AND %(bytes)s >=
-            coalesce(sum(octet_length(value)), 0) + coalesce(octet_length(job.result), 0) AS fits
-        FROM ({_VALUES}) AS step
-    ) AS total, LATERAL (
-        -- The values are JSON already. As one array, they are parsed in one call.
-        SELECT json_agg(name) AS names, '[' || string_agg(value, ',') || ']' AS json_values
-        FROM ({_VALUES}) AS step WHERE fits
-    ) AS steps
+    SELECT job.id, fits, ARRAY({_ERRORS}) || error_message,
+        progress, CASE WHEN fits THEN result END, steps.as_object
+    FROM jobs_job AS job, LATERAL ({_STEPS}) AS steps
     WHERE job.id = ANY(%(ids)s::uuid[])
 """
 
@@ -86,10 +92,8 @@ def read_step_secrets(job_ids: Collection[UUID]) -> dict[UUID, StepSecrets]:
         "attempts": MAX_ATTEMPTS,
         "traceback_bytes": MAX_TRACEBACK_BYTES,
     }
-    for job_id, fits, errors, progress, result, names, steps in fetch_all(_READ, parameters):
-        values = values_with_secrets(("", text) for text in (progress, result) if text)
+    for job_id, fits, errors, *stored in fetch_all(_READ, parameters):
+        values = values_with_secrets(("", text) for text in stored if text)
         values += [("", text) for text in errors if text and may_hold_secret(text)]
-        if names and (may_hold_secret(steps) or may_hold_secret(" ".join(names))):
-            values += zip(names, decode(steps), strict=True)
         secrets[job_id] = StepSecrets(values, are_known=fits)
     return secrets
