@@ -44,7 +44,8 @@ def read_wait(job: Job, now: datetime) -> Wait | None:
     if not (kind := suspended_in(job)):
         return None
     steps = Step.objects.filter(job=job, name=job.step_name or "").defer("value")
-    if not (step := steps.filter(kind=kind).first()):
+    # Left to itself, `first` orders by id, and the planner then walks through all jobs' steps.
+    if not (step := steps.filter(kind=kind).order_by("name").first()):
         return None  # The job has just been deleted.
     if kind == StepKind.JOBS:
         left = Dependency.objects.filter(job=job, met=False).count()
