@@ -15,8 +15,8 @@ _has_separator = re.compile(r"[ \t:=>%,].", re.DOTALL).search
 _URL_PASSWORD = re.compile(
     r"""
     :(?://|\\/\\/) [^\s/:\["]{0,200}+ :
-    # It may hold "@". It may also hold "/", unless it begins like a port.
-    ( [^\s/"]{1,2000} | (?!\d*+[/"'])[^\s@"]{1,200}+ ) (?=@)
+    # It may hold "@", and a quote that ends no JSON string. Or "/", unless it begins like a port.
+    ( (?:[^\s/"]|"(?![,:}\]])){1,2000} | (?!\d*+[/"'])[^\s@"]{1,200}+ ) (?=@)
     """,
     re.VERBOSE,
 )

@@ -73,6 +73,15 @@ def test_an_error_does_not_repeat_a_steps_secret(caller, monkeypatch, budget, sh
     assert caller.get(location).json()["error"] == shown
 
 
+def test_an_error_does_not_repeat_a_secret_that_the_progress_names(caller):
+    location = caller.submit("/accept", 1)["Location"]
+    progress = '{"done":1,"total":2,"message":"trying otp=471100"}'
+    Job.objects.update(error_type="KeyError", error_message="471100", progress=progress)
+    shown = caller.get(location).json()
+    assert shown["error"] == "KeyError: ••••••"
+    assert shown["progress"]["message"] == "trying otp=••••••"
+
+
 @pytest.mark.parametrize("state", ["scheduled", "waiting", "available", "retryable"])
 def test_every_state_before_running_reads_as_queued(caller, state):
     location = caller.submit("/accept", 1)["Location"]

@@ -82,6 +82,7 @@ def test_a_quoted_value_is_hidden_whole_whatever_it_holds(secret, build, write):
         ("https://x-access-token:one@git.example/a", "https://x-access-token:*@git.example/a"),
         ("smtp://ada@a.example:o/ne@mail:25", "smtp://ada@a.example:*@mail:25"),
         ("a -----BEGIN EC PRIVATE KEY-----\none\n-----END EC PRIVATE KEY----- b", "a * b"),
+        ('postgres://app:o"ne@db', "postgres://app:*@db"),
         ("İİİ pin=1234", "İİİ pin=*"),
     ],
 )  # fmt: skip

@@ -3,6 +3,8 @@ import logging
 import threading
 import time
 from contextlib import contextmanager
+from subprocess import CalledProcessError
+from urllib.parse import urlsplit
 
 import sentry_sdk
 from asgiref.sync import sync_to_async
@@ -146,6 +148,15 @@ async def with_inner_span_async():
     await asyncio.sleep(0)
     with trace.get_tracer(__name__).start_as_current_span("inner"):
         note("start")
+
+
+@task(max_attempts=1)
+def dump(url):
+    stored = "".join(reversed("tluav-terces"))
+    try:
+        raise CalledProcessError(1, ["pg_dump", "--password", stored])
+    except CalledProcessError as error:
+        raise ValueError(f"neither {stored} nor {urlsplit(url).password} works") from error
 
 
 @task

@@ -120,6 +120,14 @@ def test_a_recorded_error_holds_no_secret_of_a_step(spans):
     assert spans("process default")[0].status.description == "ValueError: ••••••"
 
 
+def test_a_recorded_error_repeats_no_secret_of_a_url_or_of_its_cause(spans):
+    own.dump.enqueue(f"postgres://app:{PASSWORD}@db/shop")
+    run_jobs(raise_errors=False)
+    [span] = spans("process default")
+    assert span.status.description == "ValueError: neither •••••• nor •••••• works"
+    assert "secret-vault" not in span.to_json()
+
+
 def test_an_enqueue_that_is_refused_ends_its_span_with_the_error(spans, use_middleware):
     use_middleware(OTEL, f"{own.__name__}.Refuses")
     with pytest.raises(PermissionError):

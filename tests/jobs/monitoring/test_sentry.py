@@ -96,6 +96,13 @@ def test_an_event_holds_no_secret_of_a_step(events):
     assert "p0t" not in str(events)
 
 
+def test_an_event_repeats_no_secret_of_a_url_or_of_an_earlier_error(events):
+    own.dump.enqueue(f"postgres://app:{PASSWORD}@db/shop")
+    run()
+    assert error_of(events[0])["value"] == "neither •••••• nor •••••• works"
+    assert re.findall(r"secret-\w+", json.dumps(events)) == []
+
+
 def test_the_queues_own_errors_are_reported_and_grouped_by_task(events):
     tasks.unstorable.enqueue("object")
     Job.objects.filter(id=tasks.echo.enqueue().id).update(task="gone.away")
