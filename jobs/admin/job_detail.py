@@ -84,7 +84,7 @@ def _context(request: HttpRequest, job: Job) -> dict[str, Any]:
         "wait_reason": find_wait_reason(job, pause, usage, now),
         "worker": job.state == State.RUNNING and Worker.objects.filter(id=job.worker or "").first(),
         "wait": wait,
-        "wait_name": presenter.mask_with_steps.text(job.step_name or ""),
+        "wait_name": presenter.mask.text(job.step_name or ""),
         "timeline": Timeline(presenter, steps, wait, now),
         "related": read_related_jobs(job, viewer),
         "log_entries": log_entries.order_by("-action_time")[:MAX_LOG_ENTRIES],
@@ -123,7 +123,7 @@ def _attempts(presenter: JobPresenter, rows: list[Attempt], is_later_page: bool)
             "error_type": attempt.error_type,
             "error": presenter.message(attempt.error_message),
             "traceback": presenter.message(attempt.traceback),
-            "step_name": presenter.mask_with_steps.text(attempt.step_name or ""),
+            "step_name": presenter.mask.text(attempt.step_name or ""),
         }
         for attempt in rows[:ATTEMPTS_PER_PAGE]
     ]

@@ -28,6 +28,7 @@ FILTERS_WITHOUT_A_MENU = (
     "cause",
     *RELATIONS,
     "held_up_by",
+    "needs_only",
     "route",
     "wait",
     "limit_of",

@@ -58,7 +58,7 @@ class KeptLogs:
     def rows(self, presenter: JobPresenter, *, is_masked: bool) -> list[dict[str, Any]]:
         """One for each line. There are none if the job's secrets are not all known."""
         lines = [decode_line(line) for line in (*self.excerpt.first, *self.excerpt.last)]
-        if not (lines and presenter.step_secrets.are_known):
+        if not (lines and presenter.job_secrets.are_known):
             return []
         texts = _mask_together([line.text for line in lines], presenter.message)
         mask_name, margin = cache(presenter.message), CUT_MARGIN if is_masked else 0

@@ -17,7 +17,7 @@ from jobs.conf.options import current_options
 from jobs.masking import HIDDEN, Mask
 from jobs.masking.arguments import NamedArguments
 from jobs.models import Job
-from jobs.reports.step_secrets import StepSecrets, read_step_secrets
+from jobs.reports.job_secrets import JobSecrets, read_job_secrets
 from jobs.reports.suspension import suspended_in
 from jobs.store.states import FINISHED, State, StepKind
 
@@ -43,7 +43,7 @@ class Viewer:
 
     def present_all(self, jobs: list[Job]) -> list["JobPresenter"]:
         """Like `present`, for several jobs at the cost of one."""
-        secrets = self._step_secrets(jobs)
+        secrets = self._job_secrets(jobs)
         return [
             JobPresenter(job, self, job.arguments, len(job.arguments), secrets.get(job.id))
             for job in jobs
@@ -59,7 +59,7 @@ class Viewer:
         has_text = Q(error_type__isnull=False) | Q(state=State.RUNNING, progress__isnull=False)
         columns = argument_columns(Q() if self.sees_secrets else has_text)
         rows: QuerySet[Any] = jobs.defer("arguments", "result").annotate(**columns)
-        secrets = self._step_secrets(rows)
+        secrets = self._job_secrets(rows)
         return [
             JobPresenter(job, self, job.needed_arguments, job.arguments_size, secrets.get(job.id))
             for job in rows
@@ -76,8 +76,8 @@ class Viewer:
             self._max_attempts[task_path] = policy.max_attempts
         return self._max_attempts[task_path]
 
-    def _step_secrets(self, jobs: Iterable[Job]) -> dict[UUID, StepSecrets]:
-        return {} if self.sees_secrets else read_step_secrets([job.id for job in jobs])
+    def _job_secrets(self, jobs: Iterable[Job]) -> dict[UUID, JobSecrets]:
+        return {} if self.sees_secrets else read_job_secrets([job.id for job in jobs])
 
 
 class JobPresenter(CallPresenter):
@@ -93,21 +93,17 @@ class JobPresenter(CallPresenter):
         viewer: Viewer,
         arguments_json: str | None,
         arguments_size: int,
-        step_secrets: StepSecrets | None,
+        job_secrets: JobSecrets | None,
     ) -> None:
         super().__init__(job, arguments_json, arguments_size, sees_secrets=viewer.sees_secrets)
         self.job = job
-        self.step_secrets = step_secrets or StepSecrets()
+        self.job_secrets = job_secrets or JobSecrets()
         self._viewer = viewer
 
     @cached_property
     def mask(self) -> Mask:
         """Any part of a job may repeat a secret from any other, so one mask serves them all."""
-        return self.step_secrets.added_to(self._mask_of_call())
-
-    @property
-    def mask_with_steps(self) -> Mask:
-        return self.mask
+        return self.job_secrets.added_to(self._mask_of_call())
 
     def message(self, text: str | None) -> str:
         """An error, a traceback or a progress message. It is empty unless all secrets are known."""
@@ -147,7 +143,7 @@ class JobPresenter(CallPresenter):
 
     def mask_for(self, values: NamedArguments) -> Mask:
         """The mask for showing a result or some steps, even if the job had too much to read."""
-        return self.mask if self.step_secrets.are_known else self.mask.knowing(values)
+        return self.mask if self.job_secrets.are_known else self.mask.knowing(values)
 
     @cached_property
     def progress(self) -> dict[str, Any] | None:

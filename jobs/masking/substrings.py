@@ -3,6 +3,7 @@
 Long error messages are cut, by the queue and by libraries, so a secret may be there only in part.
 """
 
+import re
 from bisect import bisect
 from collections.abc import Collection, Iterator
 from functools import cached_property
@@ -17,6 +18,8 @@ _PREFIX_LENGTH = 8
 _MANY_PREFIXES = 100
 # Only this much of the text is copied to look a match up, however long the text is.
 _LOOKUP_LENGTH = 4096
+
+_REST_OF_A_WORD = re.compile(r"[\w-]+")
 
 
 class SubstringFinder:
@@ -85,10 +88,14 @@ class _PrefixFinder:
         That string is one of the text's two neighbours in sorted order, so no others are compared.
         """
         index = bisect(self._sorted_strings, text[start : start + _LOOKUP_LENGTH])
-        end = start
-        for string in self._sorted_strings[max(index - 1, 0) : index + 1]:
-            end = max(end, start + _agreeing_length(string, text, start))
-        return end
+        length, is_whole = max(
+            (agreeing := _agreeing_length(string, text, start), agreeing == len(string))
+            for string in self._sorted_strings[max(index - 1, 0) : index + 1]
+        )
+        # A partial match takes in the rest of its word. Otherwise whoever can put a text beside a
+        # secret would see how much of it is right, and could guess one character after the other.
+        rest = None if is_whole else _REST_OF_A_WORD.match(text, start + length)
+        return rest.end() if rest else start + length
 
 
 def _agreeing_length(string: str, text: str, start: int) -> int:

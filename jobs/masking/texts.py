@@ -45,9 +45,8 @@ def find_marked_secrets(text: str) -> list[Span]:
     """Where `text` has the value of `password=…` and the like. The spans may overlap."""
     if not (_has_separator(text) and may_hold_secret(text)):
         return []
-    text = text.replace(
-        """'"'"'""", "_" * 5
-    )  # This is how a shell quotes a quote. It ends nothing.
+    # This is how a shell quotes a quote. It ends nothing.
+    text = text.replace("""'"'"'""", "_" * 5)
     looks = (*_URL_PASSWORD.finditer(text), *_PRIVATE_KEY.finditer(text))
     return [*(match.span(1) for match in looks), *_labelled_values(text)]
 

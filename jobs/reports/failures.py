@@ -4,11 +4,10 @@ from dataclasses import dataclass
 from datetime import datetime
 from uuid import UUID
 
-from jobs.masking import Mask
 from jobs.models import Job
 from jobs.models.causes import CAUSE, HAS_INDEXED_CAUSE, HAS_LONG_ERROR
+from jobs.reports.job_secrets import read_mask
 from jobs.reports.sql import fetch_all, local_settings
-from jobs.reports.step_secrets import read_step_secrets
 
 FAILING_STATES = ("retryable", "failed")
 
@@ -125,8 +124,4 @@ def read_cause(job: Job) -> int:
 def read_sample_message(group: FailureGroup) -> str:
     """The masked message of the group's sample. It is empty unless all its secrets are known."""
     job = Job.objects.filter(id=group.sample_id).defer("result").first()
-    secrets = read_step_secrets([group.sample_id])[group.sample_id]
-    if not job or not secrets.are_known:
-        return ""
-    mask = Mask.for_job(job.task, job.arguments, job.meta).knowing(secrets.values)
-    return mask.text(job.error_message or "")
+    return read_mask(job).message(job.error_message) if job else ""

@@ -10,7 +10,7 @@ from jobs import control
 from jobs.masking import Mask
 from jobs.models import Job
 from jobs.reports.clock import as_aware
-from jobs.reports.step_secrets import read_step_secrets
+from jobs.reports.job_secrets import read_mask
 from jobs.store.states import FINISHED, State
 from jobs.views.endpoint import ApiError, Caller, endpoint
 
@@ -49,7 +49,8 @@ def _get_callers_job(caller: Caller, job_id: str) -> Job:
 
 def _job_response(job: Job) -> HttpResponse:
     error, progress = None, json.loads(job.progress or "null")
-    mask = _mask_of(job) if job.error_type or progress else Mask()
+    # The view's `clean` or a step may have brought a secret, which the caller must not learn.
+    mask = read_mask(job) if job.error_type or progress else Mask()
     if progress:
         progress["message"] = mask.message(progress["message"])
     if job.error_type and job.state != State.COMPLETED:
@@ -68,12 +69,6 @@ def _job_response(job: Job) -> HttpResponse:
             "finished_at": _in_utc(job.finished_at),
         }
     )
-
-
-def _mask_of(job: Job) -> Mask:
-    """The view's `clean` or a step may have brought a secret, which the caller must not learn."""
-    secrets = read_step_secrets([job.id])[job.id]
-    return secrets.added_to(Mask.for_job(job.task, job.arguments, job.meta))
 
 
 def _in_utc(moment: datetime | None) -> datetime | None:

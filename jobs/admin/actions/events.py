@@ -52,7 +52,7 @@ def send_event(request: HttpRequest, job_id: str, wait_id: int) -> HttpResponse:
         raise Http404(_("This job has no such wait for an event."))
     job_url = reverse("admin:jobs_job_change", args=[job.id], current_app=request.current_app)
     presenter = Viewer(request).present(job)
-    name = presenter.mask_with_steps.text(step.name)
+    name = presenter.mask.text(step.name)
 
     wait = read_wait(job, now)
     if wait and wait.step.id == step.id and wait.takes_event:
@@ -63,7 +63,7 @@ def send_event(request: HttpRequest, job_id: str, wait_id: int) -> HttpResponse:
             return TemplateResponse(request, "admin/jobs/send_event.html", context)
         if control.send_event(job.id, step.name, form.cleaned_data["payload"]):
             # Whoever may view the job reads its log, so the name is masked as it is for them.
-            logged_name = Viewer(None).present(job).mask_with_steps.text(step.name)
+            logged_name = Viewer(None).present(job).mask.text(step.name)
             log_action(request, Job, f"Sent the event “{logged_name}”.", (job.id, str(job)))
             text = _("The event “%(name)s” was sent.") % {"name": name}
             say_done(request, text, Obstacles().of_job_with_id(job.id))

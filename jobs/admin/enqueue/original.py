@@ -23,12 +23,12 @@ class Original:
     """Has the job's real arguments, and gives the form only those that the user may see."""
 
     def __init__(self, presenter: JobPresenter, task: Task[..., Any]) -> None:
-        self.job, self._mask = presenter.job, presenter.mask
+        self.job, self.mask = presenter.job, presenter.mask
         self._task_path, self._parameters = task.module_path, Parameters(task)
         self.call = Call(*decode(self.job.arguments))
         self._real, left_over = self._parameters.split(self.call)
         self.left_over = [name.encode(errors="backslashreplace").decode() for name in left_over]
-        self.shown = self._masked(self._real, self._mask)
+        self.shown = self._masked(self._real, self.mask)
         self.has_hidden_arguments = self.shown != self._real
         self._has_own_fair_key = bool(options_of(task).fair_key)
 
@@ -71,7 +71,7 @@ class Original:
         if not self._has_own_fair_key:
             kept.append(("", self.job.fair_key))
         for name, real in kept:
-            shown = self._mask.value(real, name)
+            shown = self.mask.value(real, name)
             if not stays_hidden(shown, shown, real, mask.value(real, name)):
                 message = _(
                     "What middleware has set for this job repeats a hidden argument. If that "

@@ -26,7 +26,7 @@ from jobs.enqueuing import pipeline
 from jobs.enqueuing.new_job import NewJob
 from jobs.enqueuing.prepared import prepare
 from jobs.masking import Mask, NoMask
-from jobs.masking.arguments import name_arguments, name_meta
+from jobs.masking.arguments import name_arguments
 from jobs.models import Job, StoredSchedule
 from jobs.reports.formatting import exact_time
 from jobs.reports.obstacles import Obstacles
@@ -132,7 +132,4 @@ class Submitter:
         if can_see_secrets(self._request):
             return NoMask()
         named = name_arguments(self._task.module_path, dumps(self._call))
-        if not self._original:
-            return Mask(named)
-        job = self._original.job
-        return Mask([*named, *name_arguments(job.task, job.arguments), *name_meta(job.meta)])
+        return self._original.mask.knowing(named) if self._original else Mask(named)

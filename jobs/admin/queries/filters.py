@@ -22,6 +22,7 @@ TIME_CHOICES = [
     ("finished-day", _("finished in the last day")),
 ]
 BACKLOG_CHOICES = [("on", _("jobs in the backlog"))]
+NEEDS_ONLY_CHOICES = [("on", _("jobs that go on however their upstream jobs end"))]
 
 
 class FilterForm(forms.Form):
@@ -45,6 +46,7 @@ class FilterForm(forms.Form):
     step_awaited_by = forms.UUIDField(label=_("Other awaited jobs of"), required=False)
     step_waits_for = forms.UUIDField(label=_("Jobs whose steps wait for"), required=False)
     held_up_by = forms.UUIDField(label=_("Held up, directly or not, by"), required=False)
+    needs_only = forms.ChoiceField(label=_("Without"), required=False, choices=NEEDS_ONLY_CHOICES)
     route = forms.RegexField(ROUTE_PATTERN, label=_("Box of a workflow"), required=False)
     wait = forms.IntegerField(label=_("Jobs of the wait"), required=False, min_value=1)
     limit_of = forms.UUIDField(label=_("Same limit key as job"), required=False)
@@ -90,6 +92,7 @@ class FilterForm(forms.Form):
             "state": dict(State.choices),
             "time": dict(TIME_CHOICES),
             "backlog": dict(BACKLOG_CHOICES),
+            "needs_only": dict(NEEDS_ONLY_CHOICES),
             "cause": {self.cleaned_data.get("cause"): _("by words and status codes")},
         }
         return [

@@ -47,7 +47,7 @@ _HOLDERS = f"""
         SELECT job_id FROM holder, LATERAL (
             SELECT job_id, met, always FROM jobs_dependency WHERE upstream_id = holder.id OFFSET 0
         ) AS next
-        WHERE NOT met AND NOT (always AND holder.id = %(job)s) AND (
+        WHERE NOT met AND NOT (always AND (%(needs_only)s OR holder.id = %(job)s)) AND (
             SELECT {STILL_WAITS} FROM (
                 SELECT upstream_id AS job_id FROM jobs_dependency
                 WHERE upstream_id = next.job_id LIMIT 1
@@ -60,7 +60,7 @@ _HOLDERS = f"""
 _IS_HELD_UP = """state = 'waiting' AND blocked AND id IN (
     SELECT job_id FROM jobs_dependency
     WHERE upstream_id IN (SELECT unnest(%(holders)s::uuid[]))
-        AND NOT met AND NOT (always AND upstream_id = %(held_up_by)s)
+        AND NOT met AND NOT (always AND (%(needs_only)s OR upstream_id = %(failed)s))
 )"""
 
 MAX_ROUTE_LENGTH = 8
@@ -109,20 +109,25 @@ class Route:
             SELECT {last.related} FROM jobs_dependency
             WHERE {last.given} IN (SELECT unnest(%(route_ids)s::uuid[])) AND {last.condition}
         )"""
-        return condition, {"route_ids": _read_ids(jobs, self.start)}
+        return condition, {"route_ids": _read_ids(jobs, job=self.start)}
 
 
-def where_held_up_by(job_id: UUID) -> tuple[str, dict[str, Any]]:
-    """Selects the jobs that `jobs.reports.held_up` counts, however many there are."""
-    return _IS_HELD_UP, {"held_up_by": job_id, "holders": _read_ids(_HOLDERS, job_id)}
+def where_held_up_by(job_id: UUID, *, needs_only: bool) -> tuple[str, dict[str, Any]]:
+    """Selects the jobs that `jobs.reports.held_up` counts, however many there are.
+
+    `needs_only` leaves out those that would go on if the jobs before them were cancelled, because
+    they have `always` or wait in a step.
+    """
+    holders = _read_ids(_HOLDERS, job=job_id, needs_only=needs_only)
+    return _IS_HELD_UP, {"failed": job_id, "needs_only": needs_only, "holders": holders}
 
 
-def _read_ids(sql: str, job_id: UUID) -> str:
+def _read_ids(sql: str, **parameters: object) -> str:
     """An array as PostgreSQL writes it, since the ids only go back into the list's query.
 
     They are read apart from that query to keep the planner on the indexes. Where one job has most
     of the dependencies, it takes every job to have as many, and would scan the table for each.
     """
     with along_indexes():
-        [(ids,)] = fetch_all(f"SELECT ARRAY({sql})::text", {"job": job_id})
+        [(ids,)] = fetch_all(f"SELECT ARRAY({sql})::text", parameters)
     return str(ids)

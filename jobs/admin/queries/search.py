@@ -20,8 +20,8 @@ from jobs.admin.queries.selection import HIGHEST_ID, LOWEST_ID, Matches, Selecti
 from jobs.masking import Mask, NoMask
 from jobs.masking.arguments import leaf_values, name_arguments
 from jobs.reports.estimates import Count
+from jobs.reports.job_secrets import HAS_STEPS, read_job_secrets
 from jobs.reports.sql import TimeLimitExceeded, fetch_all, time_limit
-from jobs.reports.step_secrets import HAS_STEPS, read_step_secrets
 
 # The first window is small, so that recent matches come quickly. Windows then grow, so that a
 # search through the whole table takes few queries.
@@ -174,11 +174,11 @@ class Search:
         """Those that still match once the secrets from the rest of the job are masked too."""
         if self.sees_secrets:
             return [candidate.id for candidate, _mask in likely]
-        secrets = read_step_secrets([job.id for job, _mask in likely if not job.is_large])
+        secrets = read_job_secrets([job.id for job, _mask in likely if not job.is_large])
         confirmed = []
         for job, mask in likely:
             # A large job is read alone, so that it has the same budget as on its own page.
-            learnt = read_step_secrets([job.id]) if job.is_large else secrets
+            learnt = read_job_secrets([job.id]) if job.is_large else secrets
             whole_mask = learnt[job.id].added_to(mask)
             if whole_mask is mask or self._matches(job, whole_mask):
                 confirmed.append(job.id)

@@ -102,6 +102,7 @@ class Selection:
     step_awaited_by: UUID | None = None  # Selects the other jobs that this job's steps wait for.
     step_waits_for: UUID | None = None  # Selects those, but for its parent, whose steps await it.
     held_up_by: UUID | None = None  # Selects all that cannot go on until this job has completed.
+    needs_only: str = ""  # Any value leaves out those that need not have it complete.
     route: str = ""  # A `Route` as text.
     wait: int | None = None  # Selects the jobs of one `wait_for_jobs`, by the id of its step.
     # A key is named by one of its jobs. The key or its hash in a link would give a secret away, and
@@ -154,7 +155,7 @@ class Selection:
             if parameters[name]:
                 conditions.append(f"id IN (SELECT {relation.related} {relation.rows(name)})")
         if self.held_up_by:
-            condition, values = where_held_up_by(self.held_up_by)
+            condition, values = where_held_up_by(self.held_up_by, needs_only=bool(self.needs_only))
             conditions.append(condition)
             parameters |= values
         if self.route:

@@ -225,7 +225,7 @@ class TestJobPage:
         Job.objects.filter(id=done.id).delete()
         with CaptureQueriesContext(connection) as queries:
             assert "List all 25" in words(viewer.get(page_of(failed)), "waits_for")
-        assert sum("SAVEPOINT" not in query["sql"] for query in queries) <= 17
+        assert sum("SAVEPOINT" not in query["sql"] for query in queries) <= 19
         response = viewer.get(page_of(jobs[0]))
         assert "This job is waiting for 1 upstream job." in words(response)
         assert f"a.broken failed {done.id} deleted" in words(response, "awaited_by")

@@ -12,7 +12,7 @@ from jobs.admin.presenters import Viewer
 from jobs.admin.queries.search import Search
 from jobs.admin.queries.selection import Selection
 from jobs.models import Job, StoredSchedule
-from jobs.reports import step_secrets
+from jobs.reports import job_secrets
 from tests.jobs.admin import tasks
 from tests.jobs.admin.conftest import LIST, OVERVIEW, listed, page_of, words
 from tests.jobs.admin.rows import make_attempt, make_job, make_jobs, make_step
@@ -65,7 +65,7 @@ def test_a_urls_password_is_hidden_on_every_page_wherever_the_url_stands(viewer,
 
 @pytest.mark.parametrize("budget", [10, 1000])
 def test_a_results_token_is_hidden_in_its_link(viewer, trusted, monkeypatch, budget):
-    monkeypatch.setattr(step_secrets, "MAX_BYTES", budget)
+    monkeypatch.setattr(job_secrets, "MAX_BYTES", budget)
     job = make_job("completed", result=json.dumps({"link": f"/a/{SECRET}", "token": SECRET}))
     assert '{"link": "/a/••••••", "token": "••••••"}' in words(viewer.get(page_of(job)))
     assert f"/a/{SECRET}" in words(trusted.get(page_of(job)))
@@ -116,4 +116,4 @@ def test_long_tracebacks_never_make_a_list_withhold_the_error(viewer):
     for number in range(1, 81):
         make_attempt(job, number, f"{number} pin={SECRET}\n" + "x" * 30_000)
     assert "refused ••••••" in words(viewer.get(LIST))
-    assert len(step_secrets.read_step_secrets([job.id])[job.id].values) == 2
+    assert len(job_secrets.read_job_secrets([job.id])[job.id].values) == 2

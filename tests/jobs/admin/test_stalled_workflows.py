@@ -1,4 +1,4 @@
-"""A stalled workflow's count, its link and "Cancel waiting jobs" all mean the same jobs."""
+"""A stalled workflow's count, its link, and what "Cancel waiting jobs" cancels."""
 
 import html
 import random
@@ -43,14 +43,14 @@ def test_a_chain_counts_in_the_table_the_problem_and_the_command(viewer):
 
 
 @pytest.mark.parametrize("batch", [1, 1000])
-def test_the_count_the_list_and_the_confirmation_are_what_gets_cancelled(
+def test_all_held_up_jobs_count_and_those_that_need_the_failed_one_get_cancelled(
     operator, start, monkeypatch, batch
 ):
     monkeypatch.setattr(bulk, "BATCH_SIZE", batch)
     failed = sign_in.enqueue("ann", "x")
     left, right = (prepare(double, n).after(failed) for n in (1, 2))
     join = prepare(double, 3).after(left, right).enqueue()
-    prepare(double, 4).after(join, always=True).enqueue()
+    clean_up = prepare(double, 4).after(join, always=True).enqueue()
     prepare(double, 5).after(prepare(double, 6).after(failed, always=True)).enqueue()
     start(lambda job: job.wait_for_jobs("pack", [join]))
     run()
@@ -59,10 +59,14 @@ def test_the_count_the_list_and_the_confirmation_are_what_gets_cancelled(
     assert f"{failed.id} 5 jobs" in words(overview, "stalled")
     assert set(listed(follow_link(operator, overview, "held_up_by"))) == waiting
     question = ask_to_cancel(operator)
-    assert "Cancel 5 jobs?" in words(question)
-    assert "Cancelled 5 jobs." in words(submit_form(operator, question, follow=True))
-    assert ids_in("cancelled") == waiting
+    assert "Cancel 3 jobs?" in words(question)
+    assert "Cancelled 3 jobs." in words(submit_form(operator, question, follow=True))
     assert Status().stalled_workflows == []
+    run()
+    assert len(ids_in("cancelled")) == 3
+    assert not ids_in("waiting")
+    clean_up.refresh()
+    assert clean_up.return_value == 8
 
 
 def test_a_job_behind_two_failed_jobs_counts_for_each_but_once_in_all(db):

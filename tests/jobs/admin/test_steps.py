@@ -10,7 +10,7 @@ from django.test.utils import CaptureQueriesContext
 from jobs import EventTimeout, cancel, prepare, retry, send_event
 from jobs.admin.queries import steps as step_queries
 from jobs.models import Job, Step
-from jobs.reports import step_secrets
+from jobs.reports import job_secrets
 from tests.jobs.admin.conftest import (
     LIST,
     OVERVIEW,
@@ -202,7 +202,7 @@ class TestSecrets:
     def test_messages_are_withheld_if_the_steps_are_too_much_to_read(
         self, viewer, trusted, monkeypatch, budget, most
     ):
-        monkeypatch.setattr(step_secrets, budget, most)
+        monkeypatch.setattr(job_secrets, budget, most)
         job = make_job("failed", error_message=f"refused {SECRET}", traceback=SECRET)
         make_step(job, "log in", {"token": SECRET})
         make_step(job, "echo", SECRET)

@@ -65,7 +65,7 @@ def test_an_error_is_one_line_without_the_servers_secrets(caller):
 
 @pytest.mark.parametrize(("budget", "shown"), [(100, "KeyError: ••••••"), (1, "KeyError")])
 def test_an_error_does_not_repeat_a_steps_secret(caller, monkeypatch, budget, shown):
-    monkeypatch.setattr("jobs.reports.step_secrets.MAX_BYTES", budget)
+    monkeypatch.setattr("jobs.reports.job_secrets.MAX_BYTES", budget)
     location = caller.submit("/accept", 1)["Location"]
     Job.objects.update(error_type="KeyError", error_message="t0p")
     job = Job.objects.get()

@@ -6,7 +6,7 @@ import pytest
 
 from jobs.admin import job_detail
 from jobs.masking import HIDDEN
-from jobs.reports import step_secrets
+from jobs.reports import job_secrets
 from jobs.store import logs
 from jobs.store.connection import CallerConnection
 from jobs.store.states import FINISHED, State
@@ -96,7 +96,7 @@ def test_no_part_of_a_secret_shows_at_a_cut(viewer, before):
 
 
 def test_the_log_is_withheld_unless_every_secret_is_known(viewer, trusted, start, monkeypatch):
-    monkeypatch.setattr(step_secrets, "MAX_BYTES", 1)
+    monkeypatch.setattr(job_secrets, "MAX_BYTES", 1)
     result = start(lambda job: tasks.logger.info(job.step("token", lambda: SECRET)))
     run_jobs()
     assert "only with the permission to see secrets" in words(viewer.get(page_of(result)), "log")

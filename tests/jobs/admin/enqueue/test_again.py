@@ -181,3 +181,11 @@ def test_meta_without_a_scope_leaves_uniqueness_alone_and_the_trace_is_new(start
     assert str(job_of(send(starter, url, {"order_id": "2"})).id) == existing
     job = job_of(send(starter, url, {"order_id": "3"}))
     assert json.loads(job.meta) == {"request_id": "first", "trace_context": "admin"}
+
+
+def test_the_new_jobs_page_does_not_tell_how_much_of_a_guess_is_right(starter):
+    url, shown = again("call_api", "/charges", api_key="sk_live_4eC39HqLyjWD"), set()
+    for guess in ("sk_live_4", "sk_live_5", "sk_live_4eC", "sk_live_4eD"):
+        job = job_of(send(starter, url, {"note": guess}))
+        shown.add(words(starter.get(f"{LIST}{job.id}/change/"), "arguments"))
+    assert len(shown) == 1

@@ -12,6 +12,7 @@ from uuid import UUID
 from jobs.masking import Mask
 from jobs.masking.arguments import NamedArguments, values_with_secrets
 from jobs.masking.rules import may_hold_secret
+from jobs.models import Job
 from jobs.reports.sql import fetch_all
 from jobs.store.states import StepKind
 
@@ -69,7 +70,7 @@ HAS_STEPS = """
 
 
 @dataclass(frozen=True)
-class StepSecrets:
+class JobSecrets:
     """A job's steps, events, errors, progress and result, as far as they may hold a secret."""
 
     values: NamedArguments = field(default_factory=list)
@@ -80,9 +81,9 @@ class StepSecrets:
         return mask.knowing(self.values, is_all=self.are_known)
 
 
-def read_step_secrets(job_ids: Collection[UUID]) -> dict[UUID, StepSecrets]:
+def read_job_secrets(job_ids: Collection[UUID]) -> dict[UUID, JobSecrets]:
     """One for each of the jobs. The secrets of a job that has just been deleted are not known."""
-    secrets = dict.fromkeys(job_ids, StepSecrets(are_known=False))
+    secrets = dict.fromkeys(job_ids, JobSecrets(are_known=False))
     if not secrets:
         return secrets
     parameters = {
@@ -95,5 +96,11 @@ def read_step_secrets(job_ids: Collection[UUID]) -> dict[UUID, StepSecrets]:
     for job_id, fits, errors, *stored in fetch_all(_READ, parameters):
         values = values_with_secrets(("", text) for text in stored if text)
         values += [("", text) for text in errors if text and may_hold_secret(text)]
-        secrets[job_id] = StepSecrets(values, are_known=fits)
+        secrets[job_id] = JobSecrets(values, are_known=fits)
     return secrets
+
+
+def read_mask(job: Job) -> Mask:
+    """The mask that knows the secrets of every part of this job."""
+    secrets = read_job_secrets([job.id])[job.id]
+    return secrets.added_to(Mask.for_job(job.task, job.arguments, job.meta))
