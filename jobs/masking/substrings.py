@@ -19,7 +19,7 @@ _MANY_PREFIXES = 100
 # Only this much of the text is copied to look a match up, however long the text is.
 _LOOKUP_LENGTH = 4096
 
-_REST_OF_A_WORD = re.compile(r"[\w-]+")
+_REST_OF_A_WORD = re.compile(r"(?<=[\w-])[\w-]+")
 
 
 class SubstringFinder:

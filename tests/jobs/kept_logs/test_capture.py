@@ -66,7 +66,8 @@ def test_a_loggers_filter_drops_and_changes_what_is_kept(logger, logged):
 
 
 def test_a_record_from_another_process_is_handled_as_before_and_not_kept(logger, logged, caplog):
-    record = logging.makeLogRecord({"msg": "passed on", "levelno": logging.INFO, "process": -1})
+    fields = {"name": logger.name, "msg": "passed on", "levelno": logging.INFO, "process": -1}
+    record = logging.makeLogRecord(fields)
     assert logged(lambda: logger.handle(record)) == []
     assert caplog.messages == ["passed on"]
 
