@@ -16,129 +16,14 @@ from typing import Any
 
 import django
 
+from benchmarks import admin_data
 from tests.support.postgres import Cluster
 
-PAGE_BUDGET, SEARCH_BUDGET = 0.25, 2.0
+PAGE_BUDGET, SEARCH_BUDGET = 0.25, 2.0  # A scrape of the metrics has a search's budget.
 RUNS = 5
 MOST_STEPS = 10_000
-LIST = "/admin/jobs/job/"
-
-# Job n of `jobs`, oldest first, over eight days. A tenth have failed: half of them in one old
-# outage, half scattered. The newest `backlog` are available. One task and one queue are rare.
-# With `keys`, that backlog waits instead: half under five limit keys, and half under the rest.
-FILL = """
-    INSERT INTO jobs_job (
-        id, task, queue, state, arguments, result, created_at, run_at, started_at, attempted_at,
-        finished_at, attempt, failures, worker, error_type, error_message, error_place, blocked,
-        paused, fair_key, limit_key, limit_label, max_running, rate_count, rate_seconds
-    )
-    SELECT
-        (lpad(to_hex((extract(epoch FROM at) * 1000)::bigint), 12, '0') || '7'
-            || left(md5(n::text), 19))::uuid,
-        CASE WHEN n %% 100000 = 3 THEN 'shop.tasks.close_year'
-            WHEN n < %(jobs)s / 10 THEN 'shop.tasks.import_orders'
-            ELSE 'shop.tasks.task_' || n %% 7 END,
-        CASE WHEN n %% 100000 = 3 THEN 'yearly'
-            ELSE (ARRAY['default', 'emails', 'images'])[n %% 3 + 1] END,
-        CASE WHEN key IS NULL THEN state ELSE 'waiting' END,
-        format('[[],{"user_id":%%s,"to":"user%%s@example.com","token":"%%s"}]', n, n, md5(n::text)),
-        CASE WHEN state = 'completed' THEN 'null' END,
-        at, at, ran, ran, CASE WHEN state IN ('completed', 'failed', 'cancelled') THEN at END,
-        CASE WHEN failing THEN 3 WHEN ran IS NULL THEN 0 ELSE 1 END,
-        CASE WHEN failing THEN 3 ELSE 0 END,
-        CASE WHEN ran IS NOT NULL THEN 'host:4242:1a2b3c4d' END,
-        CASE WHEN failing THEN 'shop.errors.Error' || n %% 11 END,
-        CASE WHEN failing THEN 'The server refused order ' || n || ': connection reset' END,
-        CASE WHEN failing THEN 'shop.tasks:' || 100 + n %% 11 END,
-        state = 'waiting', key IS NOT NULL AND n %% 7 = 6,
-        'tenant-' || key, md5(key::text), '["vendor","account-' || key || '"]',
-        key * 0 + 2, key * 0 + 1, key * 0 + 3600
-    FROM generate_series(1, %(jobs)s) n,
-    LATERAL (SELECT now() - (1 - n::float8 / %(jobs)s) * interval '8 days' AS at, CASE
-        WHEN n BETWEEN %(jobs)s / 20 + 1 AND %(jobs)s / 10 OR n %% 19 = 0 THEN 'failed'
-        WHEN n %% 199 = 0 THEN 'retryable' WHEN n %% 197 = 0 THEN 'cancelled'
-        WHEN n %% 193 = 0 THEN 'scheduled' WHEN n %% 97 = 0 THEN 'waiting'
-        WHEN n > %(jobs)s - %(backlog)s THEN 'available' ELSE 'completed' END AS state) basics,
-    LATERAL (SELECT state IN ('failed', 'retryable') AS failing,
-        CASE WHEN state IN ('completed', 'failed', 'retryable') THEN at END AS ran,
-        CASE WHEN state <> 'available' OR %(keys)s = 0 THEN NULL
-            WHEN n %% 2 = 0 THEN n %% 5 ELSE n / 2 %% nullif(%(keys)s, 0) END AS key) more;
-
-    INSERT INTO jobs_attempt (
-        job_id, number, ending, worker, started_at, finished_at, error_type, error_message,
-        traceback
-    )
-    SELECT id, attempt, 'failed', worker, attempted_at, attempted_at, error_type, error_message,
-        repeat(E'  File "shop/tasks.py", line 100, in send\\n    send(order)\\n', 10)
-    FROM jobs_job WHERE error_type IS NOT NULL;
-
-    INSERT INTO jobs_dependency (job_id, upstream_id, always)
-    SELECT id, previous, false FROM (
-        SELECT id, blocked, lag(id) OVER (ORDER BY id) AS previous FROM jobs_job
-    ) pairs WHERE blocked;
-
-    INSERT INTO jobs_minute (minute, queue, started, completed, retried, failed, waited, backlog)
-    SELECT date_trunc('minute', now()) - n * interval '1 minute', queue, 30, 27, 1, 2, 9, 100
-    FROM generate_series(0, 8 * 24 * 60) n, unnest(ARRAY['default', 'emails', 'images']) queue;
-
-    INSERT INTO jobs_total (queue) SELECT DISTINCT queue FROM jobs_job
-"""
-
-# Every key has used up its rate, and one in a hundred is held. There are as many stored schedules
-# as keys, of which a few are paused or broken.
-FILL_FOR_KEYS = """
-    INSERT INTO jobs_limitkey (
-        limit_key, max_running, rate_count, rate_seconds, numbers_from, review_at
-    )
-    SELECT md5(n::text), 2, 1, 3600, now(), now() FROM generate_series(0, %(keys)s - 1) n;
-
-    INSERT INTO jobs_start (limit_key, expires_at)
-    SELECT limit_key, now() + interval '1 hour' FROM jobs_limitkey;
-
-    INSERT INTO jobs_hold (limit_key, expires_at)
-    SELECT md5(n::text), now() + interval '2 hours' FROM generate_series(1, %(keys)s - 1, 100) n;
-
-    INSERT INTO jobs_taskpause (task, paths, paused_by, paused_at)
-    VALUES ('shop.tasks.task_6', '["shop.tasks.task_6"]', 'operator', now());
-
-    INSERT INTO jobs_storedschedule (
-        name, task, arguments, scope, cron, cron_timezone, next_at, last_at, job_id, paused_at,
-        error
-    )
-    SELECT 'report/' || md5(n::text), 'shop.tasks.task_' || n %% 7, arguments, '', '0 7 * * *',
-        'UTC', now() + interval '1 hour', now(), id, CASE WHEN n %% 5000 = 0 THEN now() END,
-        CASE WHEN n %% 1000 = 1 THEN 'KeyError: no such plan' END
-    FROM (SELECT *, row_number() OVER () AS n FROM jobs_job LIMIT %(keys)s) job
-"""
-
-# The backlog waits for events instead. Three of those jobs have also done much before that: many
-# small steps, nearly 32 MiB of values, and a wait for a tenth of all jobs as its children.
-FILL_FOR_STEPS = """
-    UPDATE jobs_job SET
-        state = 'waiting', blocked = true, step_kind = 'event', step_name = 'review',
-        started_at = run_at, attempted_at = run_at
-    WHERE state = 'available';
-
-    INSERT INTO jobs_step (job_id, kind, name, value, started_at, finished_at)
-    SELECT id, 'step', 'invite ' || n, format(
-        '{"guest":%%s,"token":"%%s","page":"%%s"}', n, md5(n::text),
-        (SELECT string_agg(md5(n || ' ' || part), '') FROM generate_series(1, parts) part)
-    ), now(), now()
-    FROM (VALUES (%(small)s::uuid, 1), (%(large)s::uuid, 100)) job (id, parts),
-        generate_series(1, %(steps)s - 1) n;
-
-    WITH children AS (SELECT id FROM jobs_job WHERE state = 'completed' LIMIT %(children)s),
-    wait AS (
-        INSERT INTO jobs_step (job_id, kind, name, value, started_at, finished_at)
-        SELECT %(parent)s, 'jobs', 'pack', json_build_object('ids', json_agg(id)), now(), now()
-        FROM children RETURNING id
-    )
-    INSERT INTO jobs_dependency (job_id, upstream_id, always, met, step_id, is_child)
-    SELECT %(parent)s, children.id, true, true, wait.id, true FROM children, wait;
-
-    INSERT INTO jobs_step (job_id, kind, name, started_at)
-    SELECT id, step_kind, step_name, now() FROM jobs_job WHERE step_kind = 'event'
-"""
+LIST, METRICS = "/admin/jobs/job/", "/api/v1/metrics"
+ADMIN_TASK = "tests.project.tasks.echo"
 
 urlpatterns: list[Any] = []
 
@@ -147,10 +32,11 @@ def set_up(address: dict[str, Any]) -> None:
     os.environ["DJANGO_SETTINGS_MODULE"] = "tests.project.settings"
     os.environ["TEST_DATABASE"] = json.dumps(address | {"NAME": "postgres"})
     os.environ["TEST_SETTINGS"] = json.dumps({"ROOT_URLCONF": __name__})
+    os.environ["TEST_OPTIONS"] = json.dumps({"ADMIN_TASKS": [ADMIN_TASK], "KEEP_LOGS": "INFO"})
     django.setup()
     from django.contrib import admin
     from django.core.management import call_command
-    from django.urls import path
+    from django.urls import include, path
 
     from jobs.models import Job
 
@@ -163,6 +49,7 @@ def set_up(address: dict[str, Any]) -> None:
         list_per_page=50,
     )
     urlpatterns.extend([path("admin/", admin.site.urls), path("stock/", stock.urls)])
+    urlpatterns.append(path("api/v1/", include("jobs.urls")))
     call_command("migrate", verbosity=0)
 
 
@@ -172,23 +59,40 @@ def fill(jobs: int, backlog: int, keys: int) -> None:
     with connection.cursor() as cursor:
         cursor.execute("TRUNCATE jobs_job, jobs_attempt, jobs_dependency, jobs_minute, jobs_total")
         cursor.execute("TRUNCATE jobs_limitkey, jobs_taskpause, jobs_storedschedule, jobs_step")
-        cursor.execute(FILL, {"jobs": jobs, "backlog": backlog, "keys": keys})
+        cursor.execute("TRUNCATE jobs_attemptlog, jobs_taskcounts")
+        cursor.execute(admin_data.FILL_FOR_TASKS)
+        cursor.execute(admin_data.FILL, {"jobs": jobs, "backlog": backlog, "keys": keys})
         if keys:
-            cursor.execute(FILL_FOR_KEYS, {"keys": keys})
+            cursor.execute(admin_data.FILL_FOR_KEYS, {"keys": keys})
         cursor.execute("VACUUM ANALYZE")
         cursor.execute("CHECKPOINT")
 
 
 def pages(jobs: int) -> Iterator[tuple[str, str | None]]:
     """Each of our URLs, with the query that asks the stock list for the same."""
-    from jobs.models import Job
+    from django.db import connection
+
+    from jobs.admin.failure_groups import query_for_same_cause
+    from jobs.models import Dependency, Job
     from jobs.store.states import State
 
     middle = Job.objects.order_by("id").values_list("id", flat=True)[jobs // 2]
-    failed = Job.objects.filter(state="failed").latest("id").id
+    failed, with_logs, again = Job.objects.filter(state="failed").order_by("-id")[:3]
+    Job.objects.filter(id=again.id).update(task=ADMIN_TASK, arguments="[[7],{}]")
+    with connection.cursor() as cursor:
+        cursor.execute(admin_data.FILL_FOR_LOGS, {"job": with_logs.id})
+    stalled = Dependency.objects.filter(upstream__state="failed").latest("id").upstream_id
     yield from [("/admin/", None), ("/admin/jobs/", None), ("/admin/jobs/?range=week", None)]
     yield from [(f"{LIST}limits/", None), (f"{LIST}backlogs/", None)]
-    yield from [(f"{LIST}{failed}/change/", None), (LIST, "")]
+    yield METRICS, None
+    for page in [
+        *("tasks/", "tasks/?range=week", "tasks/shop.tasks.task_3/?range=week"),
+        *("enqueue/", f"enqueue/{ADMIN_TASK}/", f"{again.id}/again/"),
+        *(f"{failed.id}/change/", f"{with_logs.id}/change/#logs"),
+        *(f"{stalled}/workflow/", f"?held_up_by={stalled}", f"?{query_for_same_cause(failed)}"),
+    ]:
+        yield f"{LIST}{page}", None
+    yield LIST, ""
     yield f"{LIST}?before={middle}", f"p={jobs // 100}"
     for query in [
         *(f"state={state}" for state in State.values),
@@ -206,7 +110,7 @@ def pages(jobs: int) -> Iterator[tuple[str, str | None]]:
     yield f"{LIST}?error=shop.errors.Error3", "error_type=shop.errors.Error3"
     for query in ["hour", "day", "older", "finished-hour", "day&state=failed"]:
         yield f"{LIST}?time={query}", None
-    for text in [str(failed), "4711", "user4711@example.com", "connection reset", "no such text"]:
+    for text in [failed.id, "4711", "user4711@example.com", "connection reset", "no such text"]:
         yield f"{LIST}?q={text}", f'q="{text}"'
     yield f"{LIST}?q=user_id=4711", None
 
@@ -215,7 +119,7 @@ def pages_for_keys(jobs: int) -> Iterator[tuple[str, str | None]]:
     """The pages that limits, fair keys, a paused task and stored schedules add to, or slow down."""
     from jobs.models import Job
 
-    urls = ["/admin/", "/admin/jobs/", f"{LIST}limits/", f"{LIST}backlogs/"]
+    urls = ["/admin/", "/admin/jobs/", METRICS, f"{LIST}limits/", f"{LIST}backlogs/"]
     for fair_key in ("tenant-1", "tenant-77"):  # One of the five large keys, and a small one.
         job = Job.objects.filter(fair_key=fair_key, paused=False).latest("id").id
         urls += [f"{LIST}{job}/change/"]
@@ -227,7 +131,7 @@ def pages_for_keys(jobs: int) -> Iterator[tuple[str, str | None]]:
 
 
 def pages_for_steps(jobs: int) -> Iterator[tuple[str, str | None]]:
-    """Gives the jobs their steps, and returns the pages that steps and waits may slow down."""
+    """Gives the jobs their steps and a large workflow, and returns the pages that may be slowed."""
     from django.db import connection
 
     from jobs.models import Job
@@ -235,14 +139,18 @@ def pages_for_steps(jobs: int) -> Iterator[tuple[str, str | None]]:
     newest = Job.objects.filter(state="available").order_by("-id").values_list("id", flat=True)
     ids = dict(zip(("small", "large", "parent"), newest[:3], strict=True))
     sizes = {"steps": min(jobs // 10, MOST_STEPS), "children": jobs // 10}
+    fan = {"failed": Job.objects.filter(state="failed").earliest("id").id, "join": newest[3]}
     with connection.cursor() as cursor:
-        cursor.execute(FILL_FOR_STEPS, ids | sizes)
+        cursor.execute(admin_data.FILL_FOR_FAN_OUT, fan | sizes)
+        cursor.execute(admin_data.FILL_FOR_STEPS, ids | sizes)
         cursor.execute("VACUUM FULL jobs_job")  # The update has left a dead row for each job.
         cursor.execute("VACUUM ANALYZE")
         cursor.execute("CHECKPOINT")
     urls = ["/admin/", "/admin/jobs/", f"{LIST}backlogs/", f"{LIST}?state=waiting"]
     urls += [f"{LIST}{job}/change/#{name}" for name, job in ids.items()]
     urls += [f"{LIST}{ids['small']}/change/?steps=50", f"{LIST}?children_of={ids['parent']}"]
+    urls += [f"{LIST}{ids['parent']}/workflow/#parent", f"{LIST}?held_up_by={fan['failed']}"]
+    urls += [f"{LIST}{job}/workflow/#{name}" for name, job in fan.items()]
     return ((url, None) for url in urls)
 
 
@@ -250,9 +158,14 @@ def measure(urls: Iterator[tuple[str, str | None]]) -> bool:
     from django.contrib.auth.models import Permission, User
     from django.test import Client
 
+    from jobs.models import ApiKey
+
     user, _ = User.objects.get_or_create(username="operator", is_staff=True)
-    user.user_permissions.set(Permission.objects.filter(codename__in=["view_job", "change_job"]))
-    client = Client()
+    permissions = Permission.objects.filter(codename__in=["view_job", "change_job", "add_job"])
+    user.user_permissions.set(permissions)
+    key = ApiKey(name="metrics")
+    client = Client(headers={"X-API-Key": key.generate()})
+    key.save()
     client.force_login(user)
 
     def fetch(url: str, runs: int) -> tuple[float, str]:
@@ -269,13 +182,13 @@ def measure(urls: Iterator[tuple[str, str | None]]) -> bool:
     for url, query in urls:
         searching = url.startswith(f"{LIST}?q=")
         seconds, html = fetch(url, 3 if searching else RUNS)
-        line = f"{url:72} {seconds * 1000:6.0f}"
+        line = f"{url[:72]:72} {seconds * 1000:6.0f}"
         if query is not None:
             stock, _ = fetch(f"/stock/jobs/job/?{query}", 1 if searching else 3)
             line += f" {stock * 1000:6.0f} {stock / seconds:5.1f}x"
         if "Narrow it" in html:
             line += "  (stopped early, and said how to narrow it)"
-        if seconds > (SEARCH_BUDGET if searching else PAGE_BUDGET):
+        if seconds > (SEARCH_BUDGET if searching or url == METRICS else PAGE_BUDGET):
             within, line = False, f"{line}  OVER BUDGET"
         print(line, flush=True)
     return within
