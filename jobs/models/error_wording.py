@@ -40,8 +40,12 @@ def _quoted(quote: str) -> list[str]:
 
 
 _STATUS = r"[1-5]\d\d"  # Of HTTP or SMTP.
+# In "503 rows" a word follows that makes the number a count. In "503 from" it does not.
+_NO_COUNT = r"\M(?![.,:/-]\d| ?[a-z\u0080-\uffff])| (?:for|from|on|when|while|error|response)\M"
 _CODE = r"\d{1,5}\M(?![.:/-]\d)"  # A short number that is not the start of a date or an address.
 _QUOTE = "['\"]"
+_CURLY_QUOTES = r"\u00ab\u00bb\u2018-\u201e\u300c-\u300f"  # Django's, and those of other languages.
+_START = r"^(?!builtins\.KeyError)\S+ "  # Of a message. That of a KeyError is only a value.
 _PIECE = r"[\w\x25&+./:=?@-]*"  # What the cut leaves of a word or an address.
 
 # A stored message is on one line, so line breaks can show where its middle was cut out. There are
@@ -56,12 +60,15 @@ _MARK_CODES_BY_WHAT_PRECEDES = Rule(
         # HTTP/1.1 503, <Response [503]>, ApiError: 503, and botocore's: An error occurred (503)
         r"(?:(?:http|smtp|api|status|response)(?:error|exception)?|\mcode|\merror occurred)"
         rf"(?:/[\d.]+)?[ :=([]+(?={_STATUS}\M)",
-        # The server returned 503, but not: The query returned 503 rows
-        r"(?:returned|responded|replied|answered|said|failed with|\merror:)(?: with| an?)?:? "
-        rf"(?={_STATUS}\M(?! [a-z])|{_STATUS} (?:for|from|on|when|while|error|response)\M)",
+        # The server returned 503, and: Expected 200, got 503
+        r"(?:returned|responded|replied|answered|said|failed with|\merror:|\m20\d,? (?:but )?got)"
+        rf"(?: with| an?)?:? (?={_STATUS}(?:{_NO_COUNT}))",
         rf"(?:got|received)(?: an?)? (?={_STATUS} (?:from|error|response|status)\M)",
-        # (550, b'No such user'), unless that tuple is the key of a KeyError
-        rf"(?:^(?!builtins\.KeyError)\S+ |': |error)\((?=\d+, {_QUOTE})",
+        # Only an error's status counts at the start, in "failed (413)" and in: GET /orders -> 503
+        rf"(?:{_START}[[(]?|(?:failed|\merror)[ :,'([]+|/\S* (?:[=-]+>? |\()?)"
+        rf"(?=[45]\d\d(?:{_NO_COUNT}))",
+        # (550, b'No such user')
+        rf"(?:{_START}|': |error)\((?=\d+, {_QUOTE})",
         rf"\((?=\d+, b{_QUOTE})",
         # httpx's: Client error '404 Not Found'
         rf"(?:error|response) '(?={_STATUS} )",
@@ -93,6 +100,8 @@ _MARK_QUOTED_MESSAGES = Rule(
         rf"[ (]b?(?={_QUOTE}__\d|'\{{\")",
         # {"message": "Card declined"}
         rf"{_QUOTE}(?:error\w*|message|msg|detail|reason|code|status){_QUOTE}: ?\[?(?={_QUOTE})",
+        # The first of an exception's arguments, and Django's: {'age': ['Too young']}
+        rf"(?:{_START}\(|^\S*ValidationError: (?:\{{'\w+': )?\[)(?={_QUOTE})",
         # A sentence in a list or a tuple: ['This field is required.']
         rf"[[(](?={_QUOTE}[^'\"]+ [^'\"]+\.{_QUOTE})",
     ],
@@ -104,9 +113,12 @@ _DROP_VALUES_AND_ADDRESSES = Rule(
     [
         *_quoted("'"),
         *_quoted('"'),
-        r"\u201c[^\u201d\n]*\u201d|`[^`\n]*`",  # Django puts values in curly quotes.
+        # An apostrophe opens nothing, and closes nothing inside a word.
+        rf"(?!\u2019)[{_CURLY_QUOTES}](?:[^{_CURLY_QUOTES}\n]|\u2019\w)*[{_CURLY_QUOTES}]",
+        r"`[^`\n]*`",
+        r"(?<=Command) '[^\n]*'(?= returned| died| timed)",  # Its own quotes are not escaped.
         r"<\w+: [^>\n]*>",  # <User: Ada Lovelace>
-        r"=\([^)\n]*\)|row contains [^\n]*",  # PostgreSQL's: Key (name)=(Ada Lovelace)
+        r"=\([^)\n]*\)|\)=\([^\n]*\)|row contains [^\n]*",  # PostgreSQL's: Key (name)=(Ada Lovelace)
         r"[^\s\"<(:]*@[^\s'\",]*",  # An email address.
         r"(?:\w+:/|\Y|[\w.-]+/[\w.-]+)/[^\s'\"]*",  # A URL or a path.
     ]

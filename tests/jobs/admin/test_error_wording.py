@@ -3,6 +3,7 @@
 import errno
 import os
 import random
+import shlex
 import smtplib
 import string
 import subprocess
@@ -24,6 +25,7 @@ from jobs.models.error_wording import wording_of
 pytestmark = pytest.mark.django_db
 
 BASE62 = string.ascii_letters + string.digits
+QUOTES = ["« {} »", "„{}“", "»{}«", "「{}」", "\u2018{}\u2019", "“O\u2019{}”"]
 
 
 def wordings(errors):
@@ -162,16 +164,30 @@ KINDS = {
     "a reply as text": (lambda v, x: smtplib.SMTPResponseException(*x), (421, "No"), (554, "No")),
     "errno": (lambda v, x: OSError(x, "Failed", v.name()), 5, 28, 122),
     "an exit status": (lambda v, x: subprocess.CalledProcessError(x, ["cp", v.name()]), 1, 2, -9),
+    "a shell command": (
+        lambda v, x: subprocess.CalledProcessError(x, shlex.join(["cp", v.name(), v.word()])),
+        *[1, 2],
+    ),
+    "several arguments": (lambda v, x: Exception(x, v.number(), v.name()), "No stock", "Not paid"),
+    "validation, of no field": (lambda v, x: ValidationError(x), "Too young", "Out of stock"),
+    "other languages' quotes": (
+        lambda v, x: f"L\u2019article {v.choice(QUOTES).format(v.word())} {x}",
+        *["n\u2019existe pas", "n\u2019est pas actif"],
+    ),
+    "a count after a word for a code": (
+        lambda v, x: f"{v.number()} {x} failed: {v.number()} {x} in /a {v.number()},000 times",
+        *["rows", "строк"],
+    ),
     "validation": (
         lambda v, x: ValidationError({"email": x.format(v.word())}),
-        *["This field is required.", "“{}” is not valid."],
+        *["This field is required.", "“{}” is not valid.", "Too young"],
     ),
     "nested": (
         lambda v, x: requests.ConnectionError("Connection aborted.", x),
         *[os_error(104), os_error(32), OSError("Remote end closed"), OSError("Bad line")],
     ),
     "PostgreSQL": (
-        lambda v, x: f'duplicate key "shop_key"\nDETAIL:  Key ({x})=({v.name()}) already exists.',
+        lambda v, x: f'duplicate key "shop_key"\nDETAIL:  Key ({x})=((a) {v.name()}) exists.',
         *["name", "slug"],
     ),
     "a key": (lambda v, x: KeyError(v.choice([v.number(), v.name(), (v.number(), v.name())])), 0),
@@ -234,6 +250,16 @@ def test_values_make_no_difference_and_codes_and_words_do(kind):
         '{{"status": "{}"}}',
         "ffmpeg exited with code {}",
         "Error {} connecting to redis:6379.",
+        "Upload failed: {}",
+        "Delivery failed ({})",
+        "Expected 200, got {}",
+        "{}",
+        "{}: no",
+        "[{}] no",
+        "GET https://a.example/orders/7 -> {}",
+        "POST /v1/charges {}",
+        "https://a.example: {}",
+        "('Vendor error', {})",
         "The relay said no: {} 5.0.0",
     ],
 )
@@ -242,9 +268,9 @@ def test_a_code_is_known_by_the_words_around_it(message):
     assert first != second
 
 
-def test_the_class_can_say_that_a_bare_number_is_a_status():
+def test_a_bare_number_is_a_status_unless_it_is_a_key():
     assert len(set(wordings([requests.HTTPError(502), requests.HTTPError(503)]))) == 2
-    assert len(set(wordings([ValueError(502), ValueError(503)]))) == 1
+    assert len(set(wordings([KeyError(502), KeyError(503)]))) == 1
 
 
 def test_random_letters_are_nearly_always_known_for_an_id():
