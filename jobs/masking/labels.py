@@ -31,13 +31,14 @@ _AFTER_A_NAME = re.compile(
     (?:\[[\w'"]{0,60}+\] | [\])] | %5[dD]){0,4} [ \t]*+ (?:=>|:=|=(?!=)|%3[dD]) [ \t]*+
   | [ \t]*+ (?P<colon>:) (?!:|//) [ \t]*+
   | (?P<tag>>) (?=[^<]{1,2000}+</)
-  | (?P<space>[ \t]++) (?!--\w)
+  | (?P<space>[ \t]++) (?P<option>(?=--\w))?
     """,
     re.VERBOSE,
 )
 _BEFORE_A_KEY = re.compile(r"(?:^|[{,])\s*+[bru]?\\*+$")
 _BEFORE_A_PAIR = re.compile(r"[(\[](?:\s|\\n)*+[bru]?\\*+$")
 _LONG_OPTION = re.compile(rf"[bru]?{QUOTE}--\w")
+_QUOTE_OR_DIGIT = re.compile(rf"[bru]?{QUOTE}|\d")
 _THIRD_ITEM = re.compile(r",\s*+[^\s)\]]")
 _EXCEPTION_CLASS = re.compile(r"[A-Z]\w*(?:Error|Exception|Warning)")
 _LONGEST_ITEM = 500
@@ -81,9 +82,9 @@ def _syntax_after(line: str, after: re.Match[str]) -> Syntax | None:
     start = len(line) - _name_length(line[::-1], 0)
     before, name = line[:start], line[start:]
     if after["space"]:
-        if name.lower() == "bearer":
+        if name.lower().endswith("bearer"):
             return Syntax.WORD
-        return Syntax.ASSIGNMENT if is_secret_option(name) else None
+        return Syntax.ASSIGNMENT if is_secret_option(name) and after["option"] is None else None
     # The name may follow an escape, such as \n or %3F, whose end looks like a part of it.
     escape = {"\\": 1, "%": 2}.get(before[-1:], 0)
     if not (is_secret_name(name) or is_secret_name(name[escape:])):
@@ -97,9 +98,11 @@ def _syntax_after(line: str, after: re.Match[str]) -> Syntax | None:
 
 def _quotes_a_secrets_name(line: str, after: re.Match[str]) -> bool:
     before, _, name = (line + after["more"]).rpartition(after["quote"][-1])
-    if not after["comma"]:
-        return names_a_secret(name) or (is_secret_name(name) and bool(_BEFORE_A_KEY.search(before)))
     text, start = after.string, after.end()
+    if not after["comma"]:
+        # The start of a key may have been cut off. Then only its value shows that it is one.
+        is_key = _BEFORE_A_KEY.search(before) or _QUOTE_OR_DIGIT.match(text, start)
+        return names_a_secret(name) or (is_secret_name(name) and bool(is_key))
     if is_secret_option(name):
         return not _LONG_OPTION.match(text, start)
     # An indented list has its bracket on the line before.

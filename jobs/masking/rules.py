@@ -7,14 +7,14 @@ from typing import Any
 # These words make a name secret wherever they stand in it, even inside a longer word.
 _LONG_WORDS = "password|passwd|passphrase|secret|token|credential|authorization|cookie|signature"
 
-# Shorter words also occur in harmless names, such as "keyboard" and "author". So "key" must end a
+# Shorter words also occur in harmless names, such as "keyboard" and "author". So some must end a
 # word, and the others must be whole words.
-_SHORT_WORDS = "pass|pwd|auth|dsn|otp|jwt|pin"
-_SECRET_NAME = re.compile(rf"{_LONG_WORDS}|keys?\b|\b(?:{_SHORT_WORDS})\b")
+_ENDINGS, _SHORT_WORDS = "key|pwd", "pass|auth|dsn|otp|jwt|pin"
+_SECRET_NAME = re.compile(rf"{_LONG_WORDS}|(?:{_ENDINGS})s?\b|\b(?:{_SHORT_WORDS})\b")
 
 # Each secret's name contains one of these, so text without any needs no closer look. The "@" is
 # what a URL's password ends with.
-SECRET_WORDS = f"{_LONG_WORDS}|key|{_SHORT_WORDS}"
+SECRET_WORDS = f"{_LONG_WORDS}|{_ENDINGS}|{_SHORT_WORDS}"
 _SIGNS_OF_A_SECRET = (*SECRET_WORDS.split("|"), "bearer", "@")
 
 # Separates the words of snake_case, camelCase, Header-Case and numbered names.

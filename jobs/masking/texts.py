@@ -31,6 +31,7 @@ _FRAME = re.compile(
     """,
     re.VERBOSE | re.MULTILINE,
 )
+_UNCLOSED_STRING = re.compile(r"""(?:[^"']|"(?:\\.|[^"\\])*+"|'(?:\\.|[^'\\])*+')*+(["'])""")
 _LITERAL = re.compile(r"""[(\[{]*+(?:\d|b?(?:"[^"]|'[^']|"{3}|'{3}))""")
 
 _SCHEME = re.compile(r"(?:bearer|basic|digest|token)[ ](?=\S)", re.IGNORECASE)
@@ -95,7 +96,6 @@ def _start_of_value(text: str, label: Label) -> tuple[int, Syntax]:
 def _limit_in_source(text: str, start: int) -> int:
     """In source code only a literal can be a secret. `token=token` and `{token}` are none."""
     before, rest = line_before(text, start), text[start : start + 1000].partition("\n")[0]
-    for quote in "\"'":
-        if before.count(quote) % 2:  # The name stands inside a string.
-            return start if rest.startswith(("{", "%")) else start + len(rest.partition(quote)[0])
+    if string := _UNCLOSED_STRING.match(before):  # The name stands inside it.
+        return start if rest.startswith(("{", "%")) else start + len(rest.partition(string[1])[0])
     return start + len(rest) if _LITERAL.match(rest) else start

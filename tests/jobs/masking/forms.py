@@ -9,6 +9,7 @@ from urllib.parse import quote, urlencode
 SECRET_NAMES = [
     "password", "pass", "pin", "otp", "jwt", "password1", "secret_value", "X-Api-Key", "apiKey",
     "DB_PASS", "db.pwd", "tokens", "auth", "sentry_dsn", "Set-Cookie", "awsSecretAccessKey",
+    "userpwd",
 ]  # fmt: skip
 OTHER_NAMES = ["passed", "compass", "shipping", "author", "keyboard", "spin", "user_id", "bypass"]
 

@@ -83,6 +83,9 @@ def test_a_quoted_value_is_hidden_whole_whatever_it_holds(secret, build, write):
         ("smtp://ada@a.example:o/ne@mail:25", "smtp://ada@a.example:*@mail:25"),
         ("a -----BEGIN EC PRIVATE KEY-----\none\n-----END EC PRIVATE KEY----- b", "a * b"),
         ('postgres://app:o"ne@db', "postgres://app:*@db"),
+        ("X-Bearer one, Bearer --two", "X-Bearer *, Bearer *"),
+        ('"b" [... cut ...] i_key": "one"}', '"b" [... cut ...] i_key": *}'),
+        ('File "a", line 1\n  f("I\'m", pin="a\'b")', 'File "a", line 1\n  f("I\'m", pin=*)'),
         ("İİİ pin=1234", "İİİ pin=*"),
     ],
 )  # fmt: skip
