@@ -41,6 +41,7 @@ _LONG_OPTION = re.compile(rf"[bru]?{QUOTE}--\w")
 _QUOTE_OR_DIGIT = re.compile(rf"[bru]?{QUOTE}|\d")
 _THIRD_ITEM = re.compile(r",\s*+[^\s)\]]")
 _EXCEPTION_CLASS = re.compile(r"[A-Z]\w*(?:Error|Exception|Warning)")
+_URL_UP_TO_A_SLASH = re.compile(r"://\S*/$")
 _LONGEST_ITEM = 500
 
 _FIELD = rf"(?P<quote>{QUOTE})?[ ]?[:=][ ]*+"
@@ -115,9 +116,11 @@ def _quotes_a_secrets_name(line: str, after: re.Match[str]) -> bool:
 
 
 def _is_class_or_address(before: str, name: str, after: re.Match[str]) -> bool:
-    """These have a colon after them too: `KeyError`, `auth.models.DoesNotExist`, `auth.py:12`."""
+    """These have a colon after them too: `KeyError`, `auth.models.DoesNotExist`, `auth.py:12`, a URL."""
     last = name.rpartition(".")[2]
     if _EXCEPTION_CLASS.fullmatch(last) or before.endswith("://"):
+        return True
+    if after[0] == ": " and _URL_UP_TO_A_SLASH.search(before):
         return True
     has_number = after[0] == ":" and after.string[after.end() : after.end() + 1].isdigit()
     return (last[:1].isupper() or has_number) and last != name and not is_secret_name(last)

@@ -19,6 +19,8 @@ _BEFORE_A_QUOTE = re.compile(r"(?<![^\s=:,(\[{])|(?<=[\s=:,(\[{][bru])")
 _AFTER_A_CLOSER = re.compile(rf"[.:;]?(?:\s|$)|[,)\]}}>]|{QUOTE}(?!\w)")
 _CALL = re.compile(r"[\w.]{0,100}+[(\[{]")
 _MORE_ITEMS = re.compile(r"(?<=[,(\[{])\n|\n[ \t)\]}]")
+_CONTINUED_STRING = re.compile(rf"\n[ ]++b?({QUOTE})")  # This is how pprint wraps a long string.
+_WORD_AND_NAME = re.compile(r"[ ]?[:=][\w.-]++[ ][^\W\d]")  # It reads backwards.
 _INDENT = re.compile(r"[ \t]*")
 
 
@@ -44,17 +46,28 @@ def line_before(text: str, position: int) -> str:
     return text[max(position - _LOOK_BACK, 0) : position].rpartition("\n")[2]
 
 
+def is_in_a_sentence(before: str) -> bool:
+    """Whether the name before a value follows another word, as in "Invalid token: …"."""
+    return bool(_WORD_AND_NAME.match(before[::-1]))
+
+
 def end_of_value(text: str, start: int, limit: int, syntax: Syntax) -> int:
     """The end of the value that begins at `start`. Nothing is read from `limit` on."""
     if opening := OPENING_QUOTE.match(text, start, limit):
-        return end_of_quotation(text, opening[1], opening.end(), limit)
+        while opening:
+            start = end_of_quotation(text, opening[1], opening.end(), limit)
+            opening = _CONTINUED_STRING.match(text, start, limit)
+        return start
     before, call = line_before(text, start), _CALL.match(text, start, limit)
-    depth, position = 0, start
+    depth, position, in_sentence = 0, start, is_in_a_sentence(before)
     while mark := syntax.value.search(text, position, limit):
         kind, at, position = mark.lastgroup, mark.start(), mark.end()
         if kind == "line":
             has_more_items = depth and _MORE_ITEMS.match(text, at)
-            if not has_more_items and _indent(text, position) <= _indent(before, 0):
+            is_indented = _indent(text, position) > _indent(before, 0)
+            if not has_more_items and not (
+                is_indented and (text[start] in "\r\n" or not in_sentence)
+            ):
                 return at
         elif kind == "next":
             if not depth and at > start:
@@ -74,15 +87,26 @@ def end_of_value(text: str, start: int, limit: int, syntax: Syntax) -> int:
 
 
 def end_of_quotation(text: str, quote: str, start: int, limit: int) -> int:
-    """A quotation whose end has been cut off goes on to the next empty line."""
-    closing = _closing(quote).search(text, start, limit)
-    return closing.end() if closing else limit
+    """It goes beyond its line only if the next quote closes it. A lone quote must not hide a log."""
+    if not (closing := _closing(quote).search(text, start, limit)):
+        return limit
+    if closing[0] != "\n":
+        return closing.end()
+    following = _next_quote(quote).search(text, closing.end(), limit)
+    closes = following and _AFTER_A_CLOSER.match(text, following.end())
+    return following.end() if following and closes else closing.start()
 
 
 @cache
 def _closing(quote: str) -> re.Pattern[str]:
     """A quote does not close if it is escaped further, is doubled, or stands inside a word."""
-    return re.compile(rf"(?<!\\){re.escape(quote)}(?!\w|{quote[-1]})|(?=\n\n)")
+    return re.compile(rf"(?<!\\){re.escape(quote)}(?!\w|{quote[-1]})|\n")
+
+
+@cache
+def _next_quote(quote: str) -> re.Pattern[str]:
+    """Any that is not escaped further, and is not an apostrophe."""
+    return re.compile(rf"(?<!\\){re.escape(quote)}(?!{quote[-1]}|(?<=\w\w')\w)")
 
 
 def _closes_around(mark: re.Match[str], before: str) -> bool:

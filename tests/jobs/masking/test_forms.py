@@ -59,7 +59,13 @@ def test_a_quoted_value_is_hidden_whole_whatever_it_holds(secret, build, write):
         ('{"secret of the shop": "one", "n": 1}', '{"secret of the shop": *, "n": 1}'),
         (r'said "{\"pin\": \"a\\\"b\", \"n\": 1}"', r'said "{\"pin\": *, \"n\": 1}"'),
         ("password='it''s' and more", "password=* and more"),
-        ("password='cut off\nhere\n\nNext", "password=*\n\nNext"),
+        ("password='one\nit's\n\ntwo' and more", "password=* and more"),
+        ('password="""one\ntwo""" and more', "password=* and more"),
+        ("password='cut off\nNext\nopened '/a'", "password=*\nNext\nopened '/a'"),
+        ('Password: must have no " in it\nNext', "Password: *\nNext"),
+        ("{'Cookie': 'a=one; '\n           'b=two',\n 'n': 1}", "{'Cookie': *,\n 'n': 1}"),
+        ("cache key: orders-7\n  12 rows", "cache key: *\n  12 rows"),
+        ("the tokens:\n  one\n  two\nNext", "the tokens:*\nNext"),
         ("password: |\n  one\n  two\nuser: ada", "password: *\nuser: ada"),
         ("Server=db;Pwd=a;b&c;Database=shop", "Server=db;Pwd=*;Database=shop"),
         ('Authorization: Digest username="ada", response="one"', "Authorization: Digest *"),
@@ -109,6 +115,7 @@ def test_where_a_value_ends(text, expected):
         "pg_dump --no-password --host db",
         "['pg_dump', '--no-password', '--host', 'db']",
         "cannot reach https://auth.example.com:8443/token or auth.example.com:443",
+        "POST https://example.com/oauth/token: 503 Service Unavailable",
         "/app/shop/tokens.py:12: DeprecationWarning",
         "cannot open '/etc/keys/shop.pem': no such file",
         "usage: login <token> <user>",
@@ -218,7 +225,7 @@ AWKWARD = [
     '"', "\\", "token", "token=", "token: ", "token='a ", 'token=\\"', "token=[", "token=(a,\n",
     "--token ", "['token', ", "{'value': 'a ", "{'name': 'pin', 'value': ", "://a:b/", "://a:b@",
     "token=a{n}x ", "token=\"a{n}\\\\x\" ", "token:\n ", "<token>", "key=a ' ",
-    '  File "a", line 1\n    token="{n}"\n', "-----BEGIN PRIVATE KEY",
+    '  File "a", line 1\n    token="{n}"\n', "-----BEGIN PRIVATE KEY", "token=b'a\n",
 ]  # fmt: skip
 
 
