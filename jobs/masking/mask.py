@@ -15,7 +15,7 @@ from jobs.masking.structures import (
     secret_keys,
 )
 from jobs.masking.substrings import Span
-from jobs.masking.texts import find_marked_secrets, marked_secrets_in
+from jobs.masking.texts import find_marked_secrets, marked_secrets_in, secrets_at
 
 HIDDEN = "••••••"
 
@@ -70,7 +70,7 @@ class Mask:
         """`text` with its secrets hidden. Secrets that touch or overlap become one row of dots."""
         spans = find_marked_secrets(text)
         if spans:
-            spans += RepeatFinder((), {text[start:end] for start, end in spans}).find(text)
+            spans += RepeatFinder((), secrets_at(spans, text)).find(text)
         pieces: list[str] = []
         hidden_until = 0
         for start, end in sorted([*spans, *self._repeats(text)]):

@@ -20,6 +20,7 @@ _MOST_LEVELS_OF_ESCAPES = 3
 # What follows an Authorization header's scheme, and the value of each cookie that is not short.
 _PART = re.compile(r"""^(?i:bearer|basic|token)[ ](.+)|="?([^\s;,&"]{8,})""")
 _FIRST_WORD = re.compile(r"[^\s,;&]+")
+_LEADING_WORD = re.compile(r"^([A-Za-z][a-z]{6,14}?)s?[\W_]")
 _BARE_ITEM = re.compile(r"""[^\s,()\[\]{}]+""")
 
 # A text such as `key=1` or `token: None` must not hide each 1 and None in the job.
@@ -32,9 +33,11 @@ class RepeatFinder:
 
     def __init__(self, secrets: Iterable[str], marked: Iterable[str]) -> None:
         exact, self._open_ended = set(secrets), set[str]()
+        self._words: set[str] = set()
         for written in marked:
             values = {each for value in _values_in(written) for each in _decoded(value)}
             exact.update(filter(_is_telling, values), _parts(written))
+            self._words.update(word for value in values for word in _LEADING_WORD.findall(value))
             if " " in written and not OPENING_QUOTE.match(written) and _is_telling(written):
                 self._open_ended.add(written)  # It may be a passphrase, with a sentence after it.
         with_parts = [secret for secret in exact if " " in secret or "=" in secret.rstrip("=")]
@@ -42,9 +45,12 @@ class RepeatFinder:
         self._plain = self._finder(_plain_spellings)
 
     def find(self, text: str) -> Iterator[Span]:
-        yield from self._plain.find(text)
-        if _ESCAPE.search(text):
-            yield from self._escaped.find(text)
+        for finder in (self._plain, self._escaped) if _ESCAPE.search(text) else (self._plain,):
+            for start, end in finder.find(text):
+                # After "cache key: customer-17", the word "customers" is no secret cut short.
+                found = text[start:end]
+                if found in self._exact or found.removesuffix("s") not in self._words:
+                    yield start, end
 
     @cached_property
     def _escaped(self) -> SubstringFinder:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from jobs.masking.labels import Label, find_labels
 from jobs.masking.rules import may_hold_secret
 from jobs.masking.substrings import Span
-from jobs.masking.value_ends import Syntax, end_of_value, line_before
+from jobs.masking.value_ends import Syntax, end_of_value, is_in_a_sentence, line_before
 
 # Most strings, such as ids and tokens, have nothing that could stand between a name and a value.
 _has_separator = re.compile(r"[ \t:=>%,].", re.DOTALL).search
@@ -35,6 +35,14 @@ _UNCLOSED_STRING = re.compile(r"""(?:[^"']|"(?:\\.|[^"\\])*+"|'(?:\\.|[^'\\])*+'
 _LITERAL = re.compile(r"""[(\[{]*+(?:\d|b?(?:"[^"]|'[^']|"{3}|'{3}))""")
 
 _SCHEME = re.compile(r"(?:bearer|basic|digest|token)[ ](?=\S)", re.IGNORECASE)
+# After a colon, an ordinary word, a class's name or a status.
+_PROSE = re.compile(
+    r"""
+    (?<=:[ ]) [(\[<]? (?: [A-Z]{0,6}+ [^\W\d_A-Z]{1,15}+ (?:[A-Z][a-z]{3,15}+){0,3} | \d{3} )
+    (?: [.,:;]? (?:\s|$) | \( )
+    """,
+    re.VERBOSE,
+)
 _HOLDS_PAIRS = re.compile(r"[\w.-]{1,100}+=[^=\s]")
 
 # A value may hold further names, whose values are read too, since they may end later. A text that
@@ -57,7 +65,20 @@ def marked_secrets_in(texts: Iterable[str]) -> set[str]:
     texts = list(filter(_has_separator, texts))
     if not may_hold_secret(" ".join(texts)):
         return set()
-    return {text[start:end] for text in texts for start, end in find_marked_secrets(text)}
+    return {secret for text in texts for secret in secrets_at(find_marked_secrets(text), text)}
+
+
+def secrets_at(spans: Iterable[Span], text: str) -> set[str]:
+    """The values whose repeats are to be hidden too.
+
+    The words of "Could not refresh token: connection refused" are not among them, since the rest of
+    the job could not be read without them.
+    """
+    return {
+        text[start:end]
+        for start, end in spans
+        if not (_PROSE.match(text, start) and is_in_a_sentence(line_before(text, start)))
+    }
 
 
 def _labelled_values(text: str) -> Iterator[Span]:

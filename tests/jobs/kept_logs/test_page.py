@@ -71,6 +71,20 @@ def test_secrets_are_masked_for_those_who_may_not_see_them(viewer, trusted):
     assert shown(trusted, job) == texts
 
 
+def test_a_line_that_mentions_a_secrets_name_leaves_the_others_readable(viewer):
+    others = ["  opened a connection for 3 customers", "the email has expired", "sent '/a'"]
+    for start, rest in [
+        ("cache key:", "customer-17"),
+        ("Missing key:", "email"),
+        ("Could not refresh token:", "connection refused"),
+        ("Unexpected token:", "' at position 0"),
+    ]:
+        store(
+            job := make_job("failed", error_message=f"{start} {rest}"), f"{start} {rest}", *others
+        )
+        assert shown(viewer, job) == [f"{start} {HIDDEN}", *others]
+
+
 def test_a_secret_that_spans_lines_is_masked_and_the_lines_stay_apart(viewer):
     job = make_job("running", kwargs={"password": f"{SECRET}\nsecond\nthird"})
     store(job, "a\nb", f"got {SECRET}", "second\nthird!", "", f"again {SECRET}\nsecond", "end")
