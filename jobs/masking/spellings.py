@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import filterfalse
 from urllib.parse import quote, unquote, unquote_plus
 
@@ -15,6 +15,7 @@ from jobs.masking.value_ends import OPENING_QUOTE, end_of_quotation
 _NEEDS_NO_ESCAPING = re.compile(r"[\w.-]*", re.ASCII)
 _NEEDS_NO_BACKSLASH = re.compile(r"[ !#-&(-\[\]-~]*")
 _ESCAPE = re.compile(r"%[0-9A-F]{2}|\\")
+_BACKSLASH_ESCAPE = re.compile(r"(?:\\u[0-9a-f]{4})+|\\x[0-9a-f]{2}|\\.")
 _MOST_LEVELS_OF_ESCAPES = 3
 
 # What follows an Authorization header's scheme, and the value of each cookie that is not short.
@@ -35,7 +36,7 @@ class RepeatFinder:
         exact, self._open_ended = set(secrets), set[str]()
         self._words: set[str] = set()
         for written in marked:
-            values = {each for value in _values_in(written) for each in _decoded(value)}
+            values = {each for value in set(_values_in(written)) for each in _decoded(value)}
             exact.update(filter(_is_telling, values), _parts(written))
             self._words.update(word for value in values for word in _LEADING_WORD.findall(value))
             if " " in written and not OPENING_QUOTE.match(written) and _is_telling(written):
@@ -99,14 +100,15 @@ def _decoded(value: str) -> Iterator[str]:
     for _ in range(_MOST_LEVELS_OF_ESCAPES):
         if "\\" not in value:
             return
-        value = re.sub(r"(?:\\u[0-9a-f]{4})+|\\x[0-9a-f]{2}|\\.", _unescape, value)
+        value = _BACKSLASH_ESCAPE.sub(lambda escape: _unescape(escape[0]), value)
         yield value
 
 
-def _unescape(escape: re.Match[str]) -> str:
+@lru_cache(maxsize=256)
+def _unescape(escape: str) -> str:
     with suppress(ValueError):
-        return str(json.loads('"' + escape[0].replace("\\x", "\\u00") + '"'))
-    return escape[0][1:]
+        return str(json.loads('"' + escape.replace("\\x", "\\u00") + '"'))
+    return escape[1:]
 
 
 def _plain_spellings(secrets: set[str]) -> set[str]:
