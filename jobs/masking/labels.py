@@ -41,6 +41,8 @@ _LONG_OPTION = re.compile(rf"[bru]?{QUOTE}--\w")
 _QUOTE_OR_DIGIT = re.compile(rf"[bru]?{QUOTE}|\d")
 _THIRD_ITEM = re.compile(r",\s*+[^\s)\]]")
 _EXCEPTION_CLASS = re.compile(r"[A-Z]\w*(?:Error|Exception|Warning)")
+# These two are for "https://example.com/oauth/token: 503 Service Unavailable".
+_STATUS = re.compile(r": [45]\d\d(?!\S)")
 _URL_UP_TO_A_SLASH = re.compile(r"://\S*/$")
 _LONGEST_ITEM = 500
 
@@ -116,11 +118,11 @@ def _quotes_a_secrets_name(line: str, after: re.Match[str]) -> bool:
 
 
 def _is_class_or_address(before: str, name: str, after: re.Match[str]) -> bool:
-    """These have a colon after them too: `KeyError`, `auth.models.DoesNotExist`, `auth.py:12`, a URL."""
+    """These have a colon after them too: `KeyError`, `auth.models.DoesNotExist`, `auth.py:12`."""
     last = name.rpartition(".")[2]
     if _EXCEPTION_CLASS.fullmatch(last) or before.endswith("://"):
         return True
-    if after[0] == ": " and _URL_UP_TO_A_SLASH.search(before):
+    if _STATUS.match(after.string, after.start()) and _URL_UP_TO_A_SLASH.search(before):
         return True
     has_number = after[0] == ":" and after.string[after.end() : after.end() + 1].isdigit()
     return (last[:1].isupper() or has_number) and last != name and not is_secret_name(last)

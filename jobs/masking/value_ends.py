@@ -20,7 +20,7 @@ _AFTER_A_CLOSER = re.compile(rf"[.:;]?(?:\s|$)|[,)\]}}>]|{QUOTE}(?!\w)")
 _CALL = re.compile(r"[\w.]{0,100}+[(\[{]")
 _MORE_ITEMS = re.compile(r"(?<=[,(\[{])\n|\n[ \t)\]}]")
 _CONTINUED_STRING = re.compile(rf"\n[ ]++b?({QUOTE})")  # This is how pprint wraps a long string.
-_WORD_AND_NAME = re.compile(r"[ ]?[:=][\w.-]++[ ][^\W\d]")  # It reads backwards.
+_WORD_AND_NAME = re.compile(r"[ ]?[:=][\w.-]++(?:[ ][^\W\d]|/)")  # It reads backwards.
 _INDENT = re.compile(r"[ \t]*")
 
 
@@ -87,7 +87,7 @@ def end_of_value(text: str, start: int, limit: int, syntax: Syntax) -> int:
 
 
 def end_of_quotation(text: str, quote: str, start: int, limit: int) -> int:
-    """It goes beyond its line only if the next quote closes it. A lone quote must not hide a log."""
+    """It passes its line only if the next quote closes it. A lone quote must not hide a log."""
     if not (closing := _closing(quote).search(text, start, limit)):
         return limit
     if closing[0] != "\n":

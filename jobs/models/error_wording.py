@@ -118,7 +118,7 @@ _DROP_VALUES_AND_ADDRESSES = Rule(
         r"`[^`\n]*`",
         r"(?<=Command) '[^\n]*'(?= returned| died| timed)",  # Its own quotes are not escaped.
         r"<\w+: [^>\n]*>",  # <User: Ada Lovelace>
-        r"=\([^)\n]*\)|\)=\([^\n]*\)|row contains [^\n]*",  # PostgreSQL's: Key (name)=(Ada Lovelace)
+        r"=\([^)\n]*\)|\)=\([^\n]*\)|row contains [^\n]*",  # PostgreSQL's: Key (name)=(Ada)
         r"[^\s\"<(:]*@[^\s'\",]*",  # An email address.
         r"(?:\w+:/|\Y|[\w.-]+/[\w.-]+)/[^\s'\"]*",  # A URL or a path.
     ]
