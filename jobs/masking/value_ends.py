@@ -59,15 +59,14 @@ def end_of_value(text: str, start: int, limit: int, syntax: Syntax) -> int:
             opening = _CONTINUED_STRING.match(text, start, limit)
         return start
     before, call = line_before(text, start), _CALL.match(text, start, limit)
-    depth, position, in_sentence = 0, start, is_in_a_sentence(before)
+    may_go_on_below = text.startswith(("\r", "\n"), start) or not is_in_a_sentence(before)
+    depth, position = 0, start
     while mark := syntax.value.search(text, position, limit):
         kind, at, position = mark.lastgroup, mark.start(), mark.end()
         if kind == "line":
             has_more_items = depth and _MORE_ITEMS.match(text, at)
-            is_indented = _indent(text, position) > _indent(before, 0)
-            if not has_more_items and not (
-                is_indented and (text[start] in "\r\n" or not in_sentence)
-            ):
+            goes_on_below = may_go_on_below and _indent(text, position) > _indent(before, 0)
+            if not (has_more_items or goes_on_below):
                 return at
         elif kind == "next":
             if not depth and at > start:
