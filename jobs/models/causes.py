@@ -4,7 +4,7 @@ Jobs have the same cause if they have the same task, and their latest errors hav
 raising line and wording. A cause is a 64-bit hash of those four. PostgreSQL works it out when a job
 fails, whichever version of the worker wrote the error, and keeps it in the index `jobs_job_cause`.
 
-Working out one cause takes some 0.3 ms, which the planner does not know. So a query must get the
+Working out one cause takes some 0.4 ms, which the planner does not know. So a query must get the
 causes from the index. `HAS_INDEXED_CAUSE` names the states in a way that no other index answers.
 Add no condition to it that another index could answer.
 """

@@ -44,7 +44,7 @@ _STATUS = r"[1-5]\d\d"  # Of HTTP or SMTP.
 _NO_COUNT = r"\M(?![.,:/-]\d| ?[a-z\u0080-\uffff])| (?:for|from|on|when|while|error|response)\M"
 _CODE = r"\d{1,5}\M(?![.:/-]\d)"  # A short number that is not the start of a date or an address.
 _QUOTE = "['\"]"
-_CURLY_QUOTES = r"\u00ab\u00bb\u2018-\u201e\u300c-\u300f"  # Django's, and those of other languages.
+_CURLY_QUOTES = r"\u00ab\u00bb\u2018\u201a-\u201e\u300c-\u300f"  # Django's, and other languages'.
 _START = r"^(?!builtins\.KeyError)\S+ "  # Of a message. That of a KeyError is only a value.
 _PIECE = r"[\w\x25&+./:=?@-]*"  # What the cut leaves of a word or an address.
 
@@ -114,9 +114,9 @@ _DROP_VALUES_AND_ADDRESSES = Rule(
         *_quoted("'"),
         *_quoted('"'),
         # An apostrophe opens nothing, and closes nothing inside a word.
-        rf"(?!\u2019)[{_CURLY_QUOTES}](?:[^{_CURLY_QUOTES}\n]|\u2019\w)*[{_CURLY_QUOTES}]",
+        rf"[{_CURLY_QUOTES}](?:[^{_CURLY_QUOTES}\u2019\n]|\u2019\w)*[{_CURLY_QUOTES}\u2019]",
         r"`[^`\n]*`",
-        r"(?<=Command) '[^\n]*'(?= returned| died| timed)",  # Its own quotes are not escaped.
+        r"Command '[^\n]*' (?:returned|died|timed)",  # Its own quotes are not escaped.
         r"<\w+: [^>\n]*>",  # <User: Ada Lovelace>
         r"=\([^)\n]*\)|\)=\([^\n]*\)|row contains [^\n]*",  # PostgreSQL's: Key (name)=(Ada)
         r"[^\s\"<(:]*@[^\s'\",]*",  # An email address.
