@@ -31,15 +31,19 @@ _AFTER_A_NAME = re.compile(
     (?:\[[\w'"]{0,60}+\] | [\])] | %5[dD]){0,4} [ \t]*+ (?:=>|:=|=(?!=)|%3[dD]) [ \t]*+
   | [ \t]*+ (?P<colon>:) (?!:|//) [ \t]*+
   | (?P<tag>>) (?=[^<]{1,2000}+</)
-  | (?P<space>[ \t]++) (?!--\w)
+  | (?P<space>[ \t]++) (?P<option>(?=--\w))?
     """,
     re.VERBOSE,
 )
 _BEFORE_A_KEY = re.compile(r"(?:^|[{,])\s*+[bru]?\\*+$")
 _BEFORE_A_PAIR = re.compile(r"[(\[](?:\s|\\n)*+[bru]?\\*+$")
 _LONG_OPTION = re.compile(rf"[bru]?{QUOTE}--\w")
+_QUOTE_OR_DIGIT = re.compile(rf"[bru]?{QUOTE}|\d")
 _THIRD_ITEM = re.compile(r",\s*+[^\s)\]]")
 _EXCEPTION_CLASS = re.compile(r"[A-Z]\w*(?:Error|Exception|Warning)")
+# These two are for "https://example.com/oauth/token: 503 Service Unavailable".
+_STATUS = re.compile(r": [45]\d\d(?!\S)")
+_URL_UP_TO_A_SLASH = re.compile(r"://\S*/$")
 _LONGEST_ITEM = 500
 
 _FIELD = rf"(?P<quote>{QUOTE})?[ ]?[:=][ ]*+"
@@ -81,9 +85,9 @@ def _syntax_after(line: str, after: re.Match[str]) -> Syntax | None:
     start = len(line) - _name_length(line[::-1], 0)
     before, name = line[:start], line[start:]
     if after["space"]:
-        if name.lower() == "bearer":
+        if name.lower().endswith("bearer"):
             return Syntax.WORD
-        return Syntax.ASSIGNMENT if is_secret_option(name) else None
+        return Syntax.ASSIGNMENT if is_secret_option(name) and after["option"] is None else None
     # The name may follow an escape, such as \n or %3F, whose end looks like a part of it.
     escape = {"\\": 1, "%": 2}.get(before[-1:], 0)
     if not (is_secret_name(name) or is_secret_name(name[escape:])):
@@ -97,9 +101,11 @@ def _syntax_after(line: str, after: re.Match[str]) -> Syntax | None:
 
 def _quotes_a_secrets_name(line: str, after: re.Match[str]) -> bool:
     before, _, name = (line + after["more"]).rpartition(after["quote"][-1])
-    if not after["comma"]:
-        return names_a_secret(name) or (is_secret_name(name) and bool(_BEFORE_A_KEY.search(before)))
     text, start = after.string, after.end()
+    if not after["comma"]:
+        # The start of a key may have been cut off. Then only its value shows that it is one.
+        is_key = _BEFORE_A_KEY.search(before) or _QUOTE_OR_DIGIT.match(text, start)
+        return names_a_secret(name) or (is_secret_name(name) and bool(is_key))
     if is_secret_option(name):
         return not _LONG_OPTION.match(text, start)
     # An indented list has its bracket on the line before.
@@ -115,6 +121,8 @@ def _is_class_or_address(before: str, name: str, after: re.Match[str]) -> bool:
     """These have a colon after them too: `KeyError`, `auth.models.DoesNotExist`, `auth.py:12`."""
     last = name.rpartition(".")[2]
     if _EXCEPTION_CLASS.fullmatch(last) or before.endswith("://"):
+        return True
+    if _STATUS.match(after.string, after.start()) and _URL_UP_TO_A_SLASH.search(before):
         return True
     has_number = after[0] == ":" and after.string[after.end() : after.end() + 1].isdigit()
     return (last[:1].isupper() or has_number) and last != name and not is_secret_name(last)

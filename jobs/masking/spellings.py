@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import filterfalse
 from urllib.parse import quote, unquote, unquote_plus
 
@@ -15,11 +15,13 @@ from jobs.masking.value_ends import OPENING_QUOTE, end_of_quotation
 _NEEDS_NO_ESCAPING = re.compile(r"[\w.-]*", re.ASCII)
 _NEEDS_NO_BACKSLASH = re.compile(r"[ !#-&(-\[\]-~]*")
 _ESCAPE = re.compile(r"%[0-9A-F]{2}|\\")
+_BACKSLASH_ESCAPE = re.compile(r"(?:\\u[0-9a-f]{4})+|\\x[0-9a-f]{2}|\\.")
 _MOST_LEVELS_OF_ESCAPES = 3
 
 # What follows an Authorization header's scheme, and the value of each cookie that is not short.
 _PART = re.compile(r"""^(?i:bearer|basic|token)[ ](.+)|="?([^\s;,&"]{8,})""")
 _FIRST_WORD = re.compile(r"[^\s,;&]+")
+_LEADING_WORD = re.compile(r"^([A-Za-z][a-z]{6,14}?)s?[\W_]")
 _BARE_ITEM = re.compile(r"""[^\s,()\[\]{}]+""")
 
 # A text such as `key=1` or `token: None` must not hide each 1 and None in the job.
@@ -32,9 +34,11 @@ class RepeatFinder:
 
     def __init__(self, secrets: Iterable[str], marked: Iterable[str]) -> None:
         exact, self._open_ended = set(secrets), set[str]()
+        self._words: set[str] = set()
         for written in marked:
-            values = {each for value in _values_in(written) for each in _decoded(value)}
+            values = {each for value in set(_values_in(written)) for each in _decoded(value)}
             exact.update(filter(_is_telling, values), _parts(written))
+            self._words.update(word for value in values for word in _LEADING_WORD.findall(value))
             if " " in written and not OPENING_QUOTE.match(written) and _is_telling(written):
                 self._open_ended.add(written)  # It may be a passphrase, with a sentence after it.
         with_parts = [secret for secret in exact if " " in secret or "=" in secret.rstrip("=")]
@@ -42,9 +46,12 @@ class RepeatFinder:
         self._plain = self._finder(_plain_spellings)
 
     def find(self, text: str) -> Iterator[Span]:
-        yield from self._plain.find(text)
-        if _ESCAPE.search(text):
-            yield from self._escaped.find(text)
+        for finder in (self._plain, self._escaped) if _ESCAPE.search(text) else (self._plain,):
+            for start, end in finder.find(text):
+                # After "cache key: customer-17", the word "customers" is no secret cut short.
+                found = text[start:end]
+                if found in self._exact or found.removesuffix("s") not in self._words:
+                    yield start, end
 
     @cached_property
     def _escaped(self) -> SubstringFinder:
@@ -93,14 +100,15 @@ def _decoded(value: str) -> Iterator[str]:
     for _ in range(_MOST_LEVELS_OF_ESCAPES):
         if "\\" not in value:
             return
-        value = re.sub(r"(?:\\u[0-9a-f]{4})+|\\x[0-9a-f]{2}|\\.", _unescape, value)
+        value = _BACKSLASH_ESCAPE.sub(lambda escape: _unescape(escape[0]), value)
         yield value
 
 
-def _unescape(escape: re.Match[str]) -> str:
+@lru_cache(maxsize=256)
+def _unescape(escape: str) -> str:
     with suppress(ValueError):
-        return str(json.loads('"' + escape[0].replace("\\x", "\\u00") + '"'))
-    return escape[0][1:]
+        return str(json.loads('"' + escape.replace("\\x", "\\u00") + '"'))
+    return escape[1:]
 
 
 def _plain_spellings(secrets: set[str]) -> set[str]:
