@@ -30,11 +30,12 @@ JOBS_CHECKED = 1000  # Of a resumed task, to learn their queues.
 # Jobs that are alike in these columns have the same obstacle.
 _COLUMNS = ("task", "queue", "paused", "run_at", *SUSPENSION_COLUMNS, *LIMIT_COLUMNS)
 
-_UPSTREAM_TROUBLE = f"""
-    SELECT bool_or({IS_BROKEN}), bool_or(NOT always AND upstream_state = 'failed') FROM (
+_BROKEN_DEPENDENCY = f"""
+    SELECT 1 FROM (
         SELECT always, (SELECT state FROM jobs_job WHERE id = upstream_id) AS upstream_state
         FROM jobs_dependency WHERE job_id = %(job)s AND NOT met
     ) AS dependency
+    WHERE {IS_BROKEN} LIMIT 1
 """
 
 _COUNTED = {
@@ -104,15 +105,11 @@ class Obstacles:
         text = describe_wait(kind, job, pause, usage, self._now)
         if kind == "hold":
             return text + " " + _("Making the job due does not end that hold.")
-        if kind == "upstream":
-            [(is_broken, has_failed)] = fetch_all(_UPSTREAM_TROUBLE, {"job": job.id})
-            if is_broken:
-                return _(
-                    "This job will be cancelled again, because it needs an upstream job that was "
-                    "cancelled or deleted. Retry that one first, if it still exists."
-                )
-            if has_failed:
-                return text + " " + _("It cannot start until a failed one is retried too.")
+        if kind == "upstream" and fetch_all(_BROKEN_DEPENDENCY, {"job": job.id}):
+            return _(
+                "This job will be cancelled again, because it needs an upstream job that was "
+                "cancelled or deleted. Retry that one first, if it still exists."
+            )
         return text
 
     def of_queue(self, queue: str, task: str = "", *, pauses_only: bool = False) -> str:

@@ -1,4 +1,4 @@
-"""Works out what a job is waiting for, and says it in one sentence."""
+"""Works out what a job is waiting for, and puts it into words."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -14,6 +14,7 @@ from jobs.reports.limits import LimitUsage
 from jobs.reports.sql import fetch_all
 from jobs.reports.suspension import suspended_in
 from jobs.reports.workers import WorkerReport, read_workers
+from jobs.reports.workflows import find_stalled_job
 from jobs.store.states import FINISHED, State
 from jobs.store.turns import LANE, WAITS_FOR_TURN
 
@@ -124,11 +125,14 @@ def describe_wait(
     kind: str, job: Job, pause: TaskPause | Pause | None, usage: LimitUsage | None, now: datetime
 ) -> str:
     if kind == "upstream" and (unmet := Dependency.objects.filter(job=job, met=False).count()):
-        return ngettext(
+        text = ngettext(
             "This job is waiting for %(number)s upstream job.",
             "This job is waiting for %(number)s upstream jobs.",
             unmet,
         ) % {"number": format_number(unmet)}
+        if find_stalled_job(job.id):
+            text += " " + _("A failed job holds it up, and must be retried before it can start.")
+        return text
 
     def when(moment: datetime | None) -> str | None:
         return f"{format_relative_time(moment, now)} ({exact_time(moment)})" if moment else None

@@ -14,7 +14,7 @@ from jobs.models import Hold, Job, Schedule, StoredSchedule, Worker
 from jobs.reports.obstacles import Obstacles
 from jobs.worker.leader.pauses import Pauses
 from jobs.worker.leader.stored_schedules import StoredSchedules
-from tests.jobs.admin.conftest import BULK, LIST, hourly, submit_form
+from tests.jobs.admin.conftest import BULK, LIST, hourly, submit_form, words
 from tests.jobs.admin.rows import (
     TASK,
     ago,
@@ -76,17 +76,24 @@ def test_retry_and_run_now_name_what_the_job_waits_for(operator, state, obstacle
 
 
 @pytest.mark.parametrize(
-    ("upstream", "words"),
+    ("upstream", "ending"),
     [
         ("running", "waiting for 1 upstream job."),
-        ("failed", "until a failed one is retried too."),
+        ("failed", "must be retried before it can start."),
         ("cancelled", "Retry that one first, if it still exists."),
     ],
 )
-def test_a_retried_dependent_job_says_how_its_upstream_job_stands(operator, upstream, words):
+def test_a_retried_dependent_job_says_how_its_upstream_job_stands(operator, upstream, ending):
     job = make_dependent(make_job(upstream))
     Job.objects.filter(id=job.id).update(state="cancelled", finished_at=ago(hours=1))
-    assert retry(operator, job).endswith(words)
+    assert retry(operator, job).endswith(ending)
+
+
+def test_the_button_and_the_page_both_see_a_failed_job_that_is_further_up(operator):
+    job = make_dependent(make_dependent(make_dependent(make_job("failed"))))
+    Job.objects.filter(id=job.id).update(state="cancelled", finished_at=ago(hours=1))
+    assert "A failed job holds it up" in retry(operator, job)
+    assert "A failed job holds it up" in words(operator.get(f"{LIST}{job.id}/change/"))
 
 
 def test_ending_a_sleep_and_sending_an_event_name_the_pause(operator):
