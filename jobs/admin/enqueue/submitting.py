@@ -29,6 +29,7 @@ from jobs.masking import Mask, NoMask
 from jobs.masking.arguments import name_arguments
 from jobs.models import Job, StoredSchedule
 from jobs.reports.formatting import exact_time
+from jobs.reports.next_tick import NextTick
 from jobs.reports.obstacles import Obstacles
 from jobs.scheduling import save_schedule
 from jobs.store.connection import CallerConnection
@@ -64,7 +65,9 @@ class Submitter:
             messages.warning(self._request, self._duplicate_text())
         elif run_after:
             text = _("The job was enqueued. It is not due before %(time)s.")
-            messages.success(self._request, text % {"time": exact_time(run_after)})
+            queue = self._original.job.queue if self._original else self._task.queue_name
+            obstacle = Obstacles().of_queue(queue, self._task.module_path)
+            say_done(self._request, text % {"time": exact_time(run_after)}, obstacle)
         else:
             say_done(self._request, _("The job was enqueued."), Obstacles().of_job_with_id(job_id))
         return job_id
@@ -78,7 +81,8 @@ class Submitter:
                 raise forms.ValidationError({"name": NAME_IS_TAKEN})
             entry = f"Stored, for {self._task.module_path}: {recurrence}."
             log_action(self._request, StoredSchedule, entry, (name, f"Stored schedule {name}"))
-        messages.success(self._request, _("The schedule “%(name)s” was stored.") % {"name": name})
+        tick, text = NextTick.of_stored(name), _("The schedule “%(name)s” was stored.")
+        say_done(self._request, text % {"name": name}, tick.lasting_obstacle() if tick else "")
 
     def _put_through_pipeline(self, run_after: datetime | None) -> tuple[str, bool]:
         task, original = self._task.using(run_after=run_after), self._original

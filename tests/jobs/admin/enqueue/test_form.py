@@ -12,7 +12,7 @@ from jobs.models import Job
 from tests.jobs.admin.conftest import LIST, count_queries, page_of, staff, words
 from tests.jobs.admin.enqueue import tasks
 from tests.jobs.admin.enqueue.conftest import TASKS, call_of, errors, fields, form_of, job_of, send
-from tests.jobs.admin.rows import make_job
+from tests.jobs.admin.rows import make_job, make_worker
 
 
 def test_the_list_has_the_allowed_tasks_and_names_a_pattern_that_matches_none(starter, allow):
@@ -150,6 +150,16 @@ def test_each_kind_of_parameter_gets_its_argument(starter):
 def test_a_parameter_may_have_the_name_of_one_of_the_forms_own_fields(starter):
     names = ["when", "name", "csrfmiddlewaretoken", "next", "errors", "self"]
     assert call_of(send(starter, form_of("clash"), {name: name for name in names})) == [names, {}]
+
+
+def test_later_warns_if_no_worker_would_take_the_job(starter):
+    def later(order_id):
+        timing = {"when": "later", "run_after": "2099-01-01T09:00"}
+        return words(send(starter, form_of("once"), {"order_id": order_id}, **timing))
+
+    assert "no live worker takes it" in later("1")
+    make_worker()
+    assert "no live worker" not in later("2")
 
 
 @pytest.mark.parametrize("use_tz", [True, False])

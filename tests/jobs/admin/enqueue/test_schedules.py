@@ -46,6 +46,13 @@ def test_the_ticks_are_shown_before_and_after_the_schedule_is_stored(starter, al
     assert not Job.objects.exists()
 
 
+def test_storing_says_what_keeps_the_schedule_from_running(starter):
+    jobs.pause("default")
+    text = words(send(starter, preview(starter, cron="@daily")))
+    assert "was stored. There is no leader" in text
+    assert "that queue is paused" in text
+
+
 def test_a_rule_that_was_changed_after_its_ticks_were_shown_is_shown_again(starter):
     page = send(starter, preview(starter, cron="@daily"), cron="", every="90", unit="60")
     assert "every 1 h 30 min" in words(page)
