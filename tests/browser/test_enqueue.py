@@ -84,3 +84,22 @@ def test_a_schedule_is_stored_and_deleted_on_a_phone(site, sign_in):
     page.get_by_role("button", name="Yes, delete").click()
     expect(page.locator(".messagelist")).to_contain_text("“leap day” was deleted")
     assert site.query("SELECT name FROM jobs_storedschedule") == []
+
+
+def test_back_keeps_what_was_typed_so_that_sending_it_again_makes_no_other_job(site, sign_in):
+    page = sign_in("viewer")
+    page.goto(f"/admin/jobs/job/enqueue/{TASKS}.call_api/")
+    # A browser may offer what it remembers of a field to the next person who uses it.
+    expect(page.get_by_label("pin")).to_have_attribute("autocomplete", "off")
+    page.get_by_label("url").fill("/first")
+    page.get_by_role("button", name="Enqueue").click()
+    page.get_by_role("button", name="Enqueue again…").click()
+    page.get_by_label("url").fill("/second")
+    page.get_by_role("button", name="Enqueue").click()
+    expect(page.locator(".messagelist")).to_contain_text("The job was enqueued.")
+
+    page.go_back()
+    expect(page.get_by_label("url")).to_have_value("/second")
+    page.get_by_role("button", name="Enqueue").click()
+    expect(page.locator(".messagelist")).to_contain_text("had already been sent")
+    assert calls(site) == [[["/first"], {}], [["/second"], {}]]

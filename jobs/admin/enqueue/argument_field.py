@@ -44,6 +44,9 @@ class ArgumentField(forms.Field):
             initial=text,
             widget=self._input.widget(text, may_be_empty),
         )
+        if Mask().value("", name) == HIDDEN:
+            # The browser must not remember a secret. It fills the other fields in again after Back.
+            self.widget.attrs["autocomplete"] = "off"
         self.description = description
         self.help_text = " ".join(filter(None, [self._input.description(), self._help(parameter)]))
 

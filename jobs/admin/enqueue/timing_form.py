@@ -25,7 +25,9 @@ _FIELDS_OF = {
 }
 _UNITS = {1: _("seconds"), 60: _("minutes"), 3600: _("hours"), 86_400: _("days")}
 
-NAME_IS_TAKEN = _("There is a schedule of this name already. Delete it, or choose another name.")
+NAME_IS_TAKEN = _(
+    "There is a schedule of this name already. Choose another name, unless you have just stored it."
+)
 
 
 class TimingForm(forms.Form):

@@ -53,6 +53,11 @@ def test_storing_says_what_keeps_the_schedule_from_running(starter):
     assert "that queue is paused" in text
 
 
+def test_going_back_to_the_ticks_does_not_deny_that_the_schedule_was_stored(starter):
+    send(starter, preview(starter, cron="@daily"))
+    assert "unless you have just stored it" in errors(preview(starter, cron="@daily"))["name"]
+
+
 def test_a_rule_that_was_changed_after_its_ticks_were_shown_is_shown_again(starter):
     page = send(starter, preview(starter, cron="@daily"), cron="", every="90", unit="60")
     assert "every 1 h 30 min" in words(page)
@@ -113,7 +118,7 @@ def test_a_schedule_of_the_same_name_is_never_replaced(starter, monkeypatch, is_
 def test_a_refusal_by_middleware_stores_nothing(starter, allow):
     allow("Refuses")
     response = send(starter, preview(starter, cron="@daily"))
-    assert "No schedule was stored. PermissionError" in words(response)
+    assert "This request stored no schedule. PermissionError" in words(response)
     assert not StoredSchedule.objects.exists()
 
 
