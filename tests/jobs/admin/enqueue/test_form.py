@@ -152,6 +152,14 @@ def test_a_parameter_may_have_the_name_of_one_of_the_forms_own_fields(starter):
     assert call_of(send(starter, form_of("clash"), {name: name for name in names})) == [names, {}]
 
 
+def test_a_mistake_that_is_sent_and_corrected_a_second_time_makes_no_second_job(starter):
+    page = starter.get(form_of("export"))
+    for _time in range(2):
+        response = send(starter, send(starter, page, {"order_id": "x"}), {"order_id": "7"})
+    assert "had already been sent" in words(response)
+    assert Job.objects.count() == 1
+
+
 def test_later_warns_if_no_worker_would_take_the_job(starter):
     def later(order_id):
         timing = {"when": "later", "run_after": "2099-01-01T09:00"}
