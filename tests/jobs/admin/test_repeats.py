@@ -246,6 +246,11 @@ class TestKeys:
         assert f'href="{KEYS}{row.id}/change/"' in page.text
         assert key not in f"{page.text} {UsedForm.objects.values().get()} {admin_client.cookies}"
 
+    def test_the_form_for_a_new_key_has_no_button_that_promises_another_page(self, admin_client):
+        text = admin_client.get(f"{KEYS}add/").text
+        assert 'name="_save"' in text
+        assert "Save and" not in text
+
     def test_revoking_twice_or_from_a_stale_form_is_answered_in_words(self, admin_client):
         url = f"{KEYS}{ApiKey.objects.create(name='CRM').id}/change/"
         fields = {"name": "CRM", "revoke": "on", "form_id": "a"}
