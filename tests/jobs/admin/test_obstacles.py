@@ -210,9 +210,9 @@ class TestSchedules:
     def test_a_hold_on_the_new_jobs_key_is_foreseen(self, operator):
         charge.enqueue("acme")
         hold(Job.objects.get().limit_key)
-        for account, words in [("globex", "will run now"), ("acme", "waiting for a hold")]:
+        for account, expected in [("globex", "will run now"), ("acme", "waiting for a hold")]:
             schedule("acme", prepare(charge, account), every=3600)
-            assert words in press(operator, STORED, "run")
+            assert expected in press(operator, STORED, "run")
 
     def test_a_schedule_that_cannot_tick_is_not_promised_to_run(self, operator):
         schedule("acme", prepare(charge, "acme"), every=3600)
