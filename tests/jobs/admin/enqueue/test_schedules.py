@@ -46,6 +46,18 @@ def test_the_ticks_are_shown_before_and_after_the_schedule_is_stored(starter, al
     assert not Job.objects.exists()
 
 
+def test_storing_says_what_keeps_the_schedule_from_running(starter):
+    jobs.pause("default")
+    text = words(send(starter, preview(starter, cron="@daily")))
+    assert "was stored. There is no leader" in text
+    assert "that queue is paused" in text
+
+
+def test_going_back_to_the_ticks_does_not_deny_that_the_schedule_was_stored(starter):
+    send(starter, preview(starter, cron="@daily"))
+    assert "unless you have just stored it" in errors(preview(starter, cron="@daily"))["name"]
+
+
 def test_a_rule_that_was_changed_after_its_ticks_were_shown_is_shown_again(starter):
     page = send(starter, preview(starter, cron="@daily"), cron="", every="90", unit="60")
     assert "every 1 h 30 min" in words(page)
@@ -106,7 +118,7 @@ def test_a_schedule_of_the_same_name_is_never_replaced(starter, monkeypatch, is_
 def test_a_refusal_by_middleware_stores_nothing(starter, allow):
     allow("Refuses")
     response = send(starter, preview(starter, cron="@daily"))
-    assert "No schedule was stored. PermissionError" in words(response)
+    assert "This request stored no schedule. PermissionError" in words(response)
     assert not StoredSchedule.objects.exists()
 
 
