@@ -15,7 +15,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
 
@@ -30,6 +30,9 @@ class _Capture:
     level: int
     keep: Callable[[bytes], None]
     is_open: bool = True
+    # The loggers and levels that were called enabled only for this capture. No other record is
+    # stopped, because one that is given straight to `Logger.handle` is printed at any level.
+    let_through: set[tuple[str, int]] = field(default_factory=set)
 
 
 _current: ContextVar[_Capture] = ContextVar("log_capture")
@@ -54,29 +57,32 @@ def _wrap_logger_class() -> None:
     is_enabled, passes_filters = logging.Logger.isEnabledFor, logging.Logger.filter
 
     def is_enabled_or_kept(self: logging.Logger, level: int) -> bool:
-        return is_enabled(self, level) or _capture_for(self, level) is not None
+        if is_enabled(self, level):
+            return True
+        if capture := _capture_for(self, level):
+            capture.let_through.add((self.name, level))
+        return capture is not None
 
     def filter_and_keep(self: logging.Logger, record: logging.LogRecord) -> Any:
+        capture, level = _current.get(None), record.levelno  # A filter may change the level.
         passed: Any = passes_filters(self, record)
-        if not (passed and _was_made_here(record)):
+        if not (capture and passed and _was_made_here(record)):
             return passed
-        if not (capture := _capture_for(self, record.levelno)):
-            return passed
-        if capture.is_open:
-            with suppress(Exception):  # A call of a logger must not raise for the sake of its copy.
-                # From Python 3.12, a filter may return a record to be used in this one's place.
-                final = passed if isinstance(passed, logging.LogRecord) else record
+        # From Python 3.12, a filter may return a record to be used in this one's place.
+        final = passed if isinstance(passed, logging.LogRecord) else record
+        with suppress(Exception):  # A call of a logger must not raise for the sake of its copy.
+            if _capture_for(self, final.levelno):
                 capture.keep(encode_line(final))
-        return is_enabled(self, record.levelno) and passed
+        is_only_for_us = (self.name, level) in capture.let_through and not is_enabled(self, level)
+        return not is_only_for_us and passed
 
     logging.Logger.isEnabledFor = is_enabled_or_kept  # type: ignore[method-assign]
     logging.Logger.filter = filter_and_keep  # type: ignore[method-assign, assignment]
 
 
 def _capture_for(logger: logging.Logger, level: int) -> _Capture | None:
-    """This also returns a closed one, or a record made just before the end would not be stopped."""
     capture = _current.get(None)
-    if capture is None or level < capture.level or _is_silenced(logger, level):
+    if not (capture and capture.is_open) or level < capture.level or _is_silenced(logger, level):
         return None
     # Django logs the start and the end of every job, which its page shows anyway.
     return None if logger.name in TASKS_API_LOGGERS else capture

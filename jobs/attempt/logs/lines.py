@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 from jobs.store.payload import decode, dumps
 
-# These are bytes. A whole line stays well below 32 kB, up to which Linux writes to a socket either
-# all or nothing. So the exception that stops a task cannot leave half a message behind.
+# These are bytes, which JSON can double. A line so stays below 34 kB, and up to 36 kB Linux writes
+# to a socket all or nothing. The exception that stops a task cannot leave half a message behind.
 MAX_MESSAGE = MAX_TRACEBACK = 8000
 MAX_TRACEBACK_PART = 2000  # A part is one frame, or one exception's message.
 MAX_NAME = 200

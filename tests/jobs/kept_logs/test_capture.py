@@ -72,6 +72,43 @@ def test_a_record_from_another_process_is_handled_as_before_and_not_kept(logger,
     assert caplog.messages == ["passed on"]
 
 
+def test_a_record_that_is_handed_to_a_logger_is_kept_and_printed_as_before(logger, logged, caplog):
+    """That is how loguru's lines get here. `handle` does not ask for the logger's level."""
+    record = logger.makeRecord(logger.name, logging.INFO, "", 0, "handed over", (), None)
+    assert logged(lambda: logger.handle(record)) == ["handed over"]
+    assert caplog.messages == ["handed over"]
+
+
+@pytest.mark.parametrize(
+    ("called", "changed", "is_kept", "is_printed"),
+    [
+        ("ERROR", "INFO", True, True),
+        ("INFO", "ERROR", True, False),
+        ("INFO", "DEBUG", False, False),
+    ],
+)
+def test_a_filter_that_changes_the_level_changes_nothing_that_is_printed(
+    logger, logged, caplog, called, changed, is_kept, is_printed
+):
+    def change_level(record):
+        record.levelno = getattr(logging, changed)
+        return True
+
+    logger.addFilter(change_level)
+    assert logged(lambda: logger.log(getattr(logging, called), "line")) == ["line"] * is_kept
+    assert caplog.messages == ["line"] * is_printed
+
+
+def test_a_level_that_a_task_lowers_applies_to_the_handlers_at_once(logger, logged, caplog):
+    def log():
+        logger.info("before")
+        logger.setLevel("INFO")
+        logger.info("after")
+
+    assert logged(log) == ["before", "after"]
+    assert caplog.messages == ["after"]
+
+
 def test_without_the_option_nothing_is_heard_or_written(logger, start, use_options):
     use_options()
     result = start(lambda job: logger.warning("slow") or logger.isEnabledFor(logging.INFO))
