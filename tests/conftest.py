@@ -3,6 +3,7 @@ from contextlib import ExitStack
 
 import pytest
 from django.conf import settings as django_settings
+from django.db import connection
 from hypothesis import HealthCheck, settings
 
 from tests.support.postgres import Cluster
@@ -40,6 +41,29 @@ def cluster():
 def django_db_modify_db_settings(cluster):
     for database in django_settings.DATABASES.values():
         database.update(HOST=cluster.host, PORT=cluster.port, USER=cluster.user, PASSWORD="")
+
+
+FORGET_EARLIER_ROWS = """
+    DO $$ BEGIN
+        EXECUTE 'TRUNCATE ' || (
+            SELECT string_agg(tablename, ', ') FROM pg_tables WHERE tablename ^@ 'jobs_'
+        );
+        DELETE FROM pg_statistic WHERE starelid::regclass::text ^@ 'jobs_';
+    END $$
+"""
+
+
+@pytest.fixture(scope="module", autouse=True)
+def tables_as_new(django_db_blocker):
+    """Leaves the queue's tables as a migration does, so no file depends on those that ran before.
+
+    Rows that were rolled back still take up pages, and statistics outlast their rows. Both would
+    change later tests' plans, how many rows those read, and whether a sample is the whole table.
+    """
+    yield
+    if connection.settings_dict["NAME"].startswith("test_"):  # Some test has needed a database.
+        with django_db_blocker.unblock(), connection.cursor() as cursor:
+            cursor.execute(FORGET_EARLIER_ROWS)
 
 
 @pytest.fixture(scope="session")

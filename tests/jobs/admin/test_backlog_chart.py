@@ -53,16 +53,9 @@ def test_the_chart_has_the_jobs_that_wait_for_a_limit_and_no_others(viewer, monk
     assert "Backlog 52 at its highest" in words(viewer.get(OVERVIEW), "charts")
 
 
-@pytest.fixture
-def own_statistics(transactional_db):
-    """What ANALYZE learns outlasts the rows, and would change the plans of later tests."""
-    yield
-    execute("DELETE FROM pg_statistic WHERE starelid = 'jobs_job'::regclass")
-
-
 @pytest.mark.parametrize("analysed_when", ["never", "empty", "full"])
 def test_a_crowd_of_waiting_jobs_is_estimated_without_being_read(
-    own_statistics, monkeypatch, analysed_when
+    transactional_db, monkeypatch, analysed_when
 ):
     with closing(WorkerConnection(statement_timeout=60)) as db:
         execute("TRUNCATE jobs_job")  # The dead rows of earlier tests would count as read.
