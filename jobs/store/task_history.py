@@ -29,6 +29,8 @@ ADD_TALLIES = f"""
         task text, started bigint, completed bigint, retried bigint, failed bigint, runs bigint,
         waited float8, ran float8, ran_squared float8, waiting_times int[], running_times int[]
     )
+    -- The index would refuse a longer path, and every other task's figures with it.
+    WHERE octet_length(task) <= 2600
     -- Every worker writes the rows in the same order, or two of them could deadlock.
     ORDER BY task COLLATE "C", span
     ON CONFLICT (span, start, task) DO UPDATE SET {_ADD_TO_OLD}

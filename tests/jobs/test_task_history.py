@@ -1,6 +1,7 @@
 """What workers record for the tasks' pages."""
 
 import math
+import random
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from datetime import timedelta
@@ -116,6 +117,15 @@ def test_a_refused_write_is_made_up_for_and_nothing_is_counted_twice(transaction
         assert Total.objects.get().completed == 1
         counts.flush(db)
     assert Total.objects.get().completed == figures().completed == 1
+
+
+def test_a_path_that_is_too_long_for_the_index_costs_no_other_task_its_figures(db):
+    too_long, odd = random.Random(0).randbytes(2000).hex(), "größe.'%s\\\"🙂" + "é" * 1000
+    counts = QueueCounts()
+    for path in (too_long, odd, TASK):
+        counts.count_outcome(claimed(path), None, "completed", 1)
+    counts.flush(CallerConnection())
+    assert {row.task for row in TaskCounts.objects.all()} == {odd, TASK}
 
 
 def test_workers_that_write_at_once_neither_deadlock_nor_lose_counts(transactional_db):
