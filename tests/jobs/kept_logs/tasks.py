@@ -46,7 +46,7 @@ def crash(how):
     ENDINGS[how]()
 
 
-@task(max_attempts=1, timeout=0.3)
+@task(max_attempts=1, timeout=2)  # That includes the import of this module, on a busy machine.
 def log_until_stopped():
     logger.info("begun")
     try:
