@@ -8,10 +8,12 @@ from django.db import connection
 from django.utils import timezone
 
 from jobs import cancel, enqueue_many, prepare, schedule
-from jobs.models import Job
+from jobs.models import Job, TaskCounts
 from tests.faults import tasks as faulty
 from tests.faults.apps import installed
 from tests.faults.looking import endings, listeners
+from tests.jobs.kept_logs.helpers import kept
+from tests.jobs.kept_logs.tasks import say
 from tests.project import tasks
 
 
@@ -23,7 +25,11 @@ def test_every_feature_works_behind_pgbouncer_and_no_setting_leaks(bouncer, work
     workers.open("never again")
     pair = [
         workers.start(
-            "--concurrency=3", "--processes=1", database=bouncer, settings=installed("Ticks")
+            "--concurrency=3",
+            "--processes=1",
+            database=bouncer,
+            settings=installed("Ticks"),
+            KEEP_LOGS="INFO",
         )
         for _ in range(2)
     ]
@@ -38,8 +44,11 @@ def test_every_feature_works_behind_pgbouncer_and_no_setting_leaks(bouncer, work
     results = enqueue_many([*many, prepare(tasks.collect).after(*many)])
     results.append(tasks.echo.using(run_after=timezone.now() + timedelta(seconds=1)).enqueue())
     results.append(tasks.fail_until.enqueue(2))
+    results.append(talker := say.enqueue("a line"))
     for result in [*results, abandoned]:
         workers.wait_for_state(result, "completed")
+    workers.wait_until(lambda: kept(talker) == ["a line"])
+    workers.wait_until(TaskCounts.objects.filter(task=say.module_path, completed=1).exists)
     ticks = Job.objects.filter(task=tasks.for_tenant.module_path)
     workers.wait_until(ticks.filter(state="completed").exists)
     assert endings(abandoned) == ["abandoned"]
