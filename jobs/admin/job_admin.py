@@ -6,6 +6,7 @@ from typing import Any
 
 from django.contrib import admin, messages
 from django.core.exceptions import PermissionDenied
+from django.db import ProgrammingError
 from django.http import HttpRequest, HttpResponse, HttpResponseNotAllowed, HttpResponseRedirect
 from django.template.response import TemplateResponse
 from django.urls import URLPattern, path
@@ -27,7 +28,7 @@ from jobs.admin.permissions import can_act, can_enqueue, can_view
 from jobs.admin.schedule_list import list_stored_schedules
 from jobs.admin.task_pages import list_tasks, show_task
 from jobs.admin.workflow.page import show_workflow
-from jobs.conf.requirements import missing_postgresql
+from jobs.conf.requirements import missing_migration, missing_postgresql
 from jobs.models import Job
 from jobs.views.endpoint import View, without_atomic_requests
 
@@ -114,11 +115,16 @@ class JobAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
             if request.method not in methods:
                 return _refuse_method(request, methods)
             response: HttpResponse
-            if reason := missing_postgresql():
+            if not (reason := missing_postgresql()):
+                try:
+                    act = partial(handler, request, **parameters)
+                    response = act_once(request, act, atomic=atomic)
+                except ProgrammingError as error:
+                    if not (reason := missing_migration(error)):
+                        raise
+            if reason:
                 context = {"title": _("Not available"), "reason": reason}
                 response = TemplateResponse(request, "admin/jobs/unavailable.html", context)
-            else:
-                response = act_once(request, partial(handler, request, **parameters), atomic=atomic)
             if isinstance(response, TemplateResponse):
                 response.context_data = {
                     **site.each_context(request),

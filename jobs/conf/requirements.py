@@ -18,3 +18,10 @@ def missing_postgresql() -> str | None:
     if wrapper.vendor == "postgresql":
         return None
     return f"The queue needs PostgreSQL, but the database {wrapper.alias!r} is {wrapper.vendor}."
+
+
+def missing_migration(error: Exception) -> str | None:
+    """A web process may have been started with new code before the database was migrated."""
+    if getattr(error.__cause__, "sqlstate", None) not in ("42P01", "42703"):  # A table or a column.
+        return None
+    return "The queue's database is not up to date. Run `manage.py migrate`."

@@ -1,7 +1,11 @@
+from importlib import import_module
+
 from django.db import migrations, models
 
 from jobs.migrations._operations import AddIndexWhileInUse
 from jobs.models.expressions import PostgresSQL
+
+RunSQLOnPostgreSQL = import_module("jobs.migrations.0001_initial").RunSQLOnPostgreSQL
 
 # These are copies of the SQL that `jobs.models.causes` puts together and explains.
 CAUSE = (
@@ -79,6 +83,10 @@ class Migration(migrations.Migration):
                 ],
                 condition=models.Q(PostgresSQL(f"{SIZE} = 'fits'", models.BooleanField())),
             ),
+        ),
+        # Otherwise each ANALYZE would work out the cause of every failed job in its sample again.
+        RunSQLOnPostgreSQL(
+            "ALTER INDEX jobs_job_cause ALTER COLUMN 1 SET STATISTICS 0", migrations.RunSQL.noop
         ),
         AddIndexWhileInUse(
             "job",

@@ -18,7 +18,7 @@ from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString, mark_safe
 from django.utils.translation import gettext as _
 
-from jobs.conf.requirements import missing_postgresql
+from jobs.conf.requirements import missing_migration, missing_postgresql
 from jobs.reports.clock import as_aware, seconds_between
 from jobs.reports.formatting import (
     exact_time,
@@ -57,10 +57,14 @@ def jobs_overview(context: RequestContext) -> str:
 
     if not _can_list_jobs(context):
         return ""
-    if reason := missing_postgresql():
-        return format_html("<h1>{}</h1><p>{}</p>", _("Jobs"), reason)
     request = context.request
-    return render_to_string("admin/jobs/overview.html", overview_context(request), request)
+    if not (reason := missing_postgresql()):
+        try:
+            return render_to_string("admin/jobs/overview.html", overview_context(request), request)
+        except DatabaseError as error:
+            if not (reason := missing_migration(error)):
+                raise
+    return format_html("<h1>{}</h1><p>{}</p>", _("Jobs"), reason)
 
 
 @register.simple_tag(takes_context=True)

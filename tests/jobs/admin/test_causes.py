@@ -222,6 +222,16 @@ def test_causes_are_read_from_the_index_and_never_worked_out_again(operator, ana
     assert checked == 5
 
 
+def test_analyze_does_not_work_out_the_causes():
+    make_jobs(20, "failed")
+    with connection.cursor() as cursor:
+        cursor.execute("ANALYZE jobs_job")
+        cursor.execute("SELECT DISTINCT tablename FROM pg_stats WHERE tablename ^@ 'jobs_job'")
+        analysed = {name for (name,) in cursor}
+    assert "jobs_job" in analysed
+    assert "jobs_job_cause" not in analysed
+
+
 def test_more_causes_take_no_more_queries(viewer):
     fail(1, 500)
     few = count_queries(viewer, OVERVIEW)
