@@ -19,10 +19,12 @@ import django
 from benchmarks import admin_data
 from tests.support.postgres import Cluster
 
-PAGE_BUDGET, SEARCH_BUDGET = 0.25, 2.0  # A scrape of the metrics has a search's budget.
+PAGE_BUDGET, SEARCH_BUDGET = 0.25, 2.0
 RUNS = 5
 MOST_STEPS = 10_000
 LIST, METRICS = "/admin/jobs/job/", "/api/v1/metrics"
+# The metrics are no page, and `held_up_by` searches through a whole workflow.
+HAVE_SEARCH_BUDGET = (f"{LIST}?q=", f"{LIST}?held_up_by=", METRICS)
 ADMIN_TASK = "tests.project.tasks.echo"
 
 urlpatterns: list[Any] = []
@@ -188,7 +190,7 @@ def measure(urls: Iterator[tuple[str, str | None]]) -> bool:
             line += f" {stock * 1000:6.0f} {stock / seconds:5.1f}x"
         if "Narrow it" in html:
             line += "  (stopped early, and said how to narrow it)"
-        if seconds > (SEARCH_BUDGET if searching or url == METRICS else PAGE_BUDGET):
+        if seconds > (SEARCH_BUDGET if url.startswith(HAVE_SEARCH_BUDGET) else PAGE_BUDGET):
             within, line = False, f"{line}  OVER BUDGET"
         print(line, flush=True)
     return within

@@ -130,7 +130,7 @@ FILL_FOR_TASKS = """
             FROM generate_series(0, 60) b),
         ARRAY(SELECT round(runs * exp((b - bin) ^ 2 / -18) / 7.5)::int
             FROM generate_series(0, bin + 12) b)
-    FROM (VALUES (3600, 8 * 24), (60, 120)) spans (span, kept),
+    FROM (VALUES (86400, 8), (3600, 8 * 24), (60, 120)) spans (span, kept),
         generate_series(kept - 1, 0, -1) back, generate_series(0, 199) n,
         LATERAL (SELECT (span * (2 + sin(back * span / 13751.0)) * 3 / (1 + n / 10))::int AS runs,
             16 + n * 7 % 40 + CASE WHEN n = 3 AND back * span < 1800 THEN 12 ELSE 0 END AS bin) a,

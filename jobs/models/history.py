@@ -21,7 +21,7 @@ class HistogramField(models.Field):
 
 
 class TaskCounts(Counts):
-    """One task in one minute, kept for two hours, or in one hour, kept for eight days."""
+    """One task in one minute, kept for two hours, or in one hour or day, kept for eight days."""
 
     span = models.IntegerField()  # In seconds.
     start = models.DateTimeField()

@@ -65,13 +65,14 @@ class HeldUp:
         return _("at least %(count)s") % {"count": format_number(self.value // unit * unit)}
 
 
-def count_held_up(sets: Sequence[Sequence[UUID]]) -> list[HeldUp]:
+def count_held_up(sets: Sequence[Sequence[UUID]], follow: int | None = None) -> list[HeldUp]:
     """For each set of failed jobs, how many jobs they hold up together."""
     if not sets:
         return []
     parameters = {
         "sets": ["{" + ",".join(map(str, failed_ids)) + "}" for failed_ids in sets],
-        "rows": 2 * (MAX_FOLLOWED // len(sets)),  # One for the dependency, and one for its job.
+        # There is one row for each dependency, and one for its job.
+        "rows": 2 * ((follow or MAX_FOLLOWED) // len(sets)),
     }
     with along_indexes():
         return [HeldUp(*row) for row in fetch_all(_COUNT_EACH, parameters)]

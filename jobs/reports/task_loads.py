@@ -13,11 +13,12 @@ from jobs.definition import registry
 from jobs.reports.slowdowns import Runs, Slowdown, find_slowdown
 from jobs.reports.sql import fetch_all, without_jit
 from jobs.reports.task_history import TASK_PERIODS, Outcomes, Period
-from jobs.store.task_history import MINUTE
+from jobs.store.task_history import DAY, MINUTE
 
 # The short window shows a busy task's slowdown soon. The long one has enough runs of a quiet task.
 _SHORT = Period(MINUTE, timedelta(minutes=1), 5)
-_LONG, _WEEK = TASK_PERIODS["hour"], TASK_PERIODS["week"]
+_LONG = TASK_PERIODS["hour"]
+_WEEK = Period(DAY, timedelta(days=1), 8)  # Today, and seven whole days before it.
 
 _RUNS = """
     SELECT {number}, task, sum(runs::float8), sum(ran), sum(ran_squared), {more}

@@ -31,25 +31,22 @@ _WIDE_WORKFLOWS = f"""
     )
     -- The failed jobs that have many dependent jobs in the sample, of which one still waits.
     SELECT upstream_id FROM (
-        SELECT upstream_id, count(*), (array_agg(job_id))[1] AS job_id
+        SELECT upstream_id, count(*), min(id) AS first_id
         FROM jobs_dependency TABLESAMPLE SYSTEM ((TABLE sample)) REPEATABLE (0)
         WHERE NOT met AND NOT always
         GROUP BY upstream_id HAVING count(*) * 100 / (TABLE sample) >= %(wide_from)s OFFSET 0
-    ) AS wide
+    ) AS wide, LATERAL (SELECT job_id FROM jobs_dependency WHERE id = first_id OFFSET 0) AS first
     WHERE (SELECT state = 'failed' FROM jobs_job WHERE id = upstream_id) AND {STILL_WAITS}
     ORDER BY count DESC, upstream_id DESC
 """
 
-# OFFSET 0 keeps the planner from merging a subquery into the join. Each set of ids is then read
-# once from its index, where the planner might otherwise look up a job for every dependency.
+# OFFSET 0 keeps the planner from merging a subquery into the join. The blocked jobs are then read
+# once from their index, where the planner might otherwise look up a job for every dependency.
 _STALLED_WORKFLOWS = f"""
     -- The dependencies on failed jobs. One with "always" is met however its upstream job ends.
     WITH on_failed AS MATERIALIZED (
-        SELECT job_id, upstream_id FROM jobs_dependency
-        JOIN (
-            SELECT id FROM jobs_job WHERE state = 'failed' OFFSET 0
-        ) failed ON failed.id = upstream_id
-        WHERE NOT met AND NOT always AND upstream_id <> ALL(%(known)s::uuid[])
+        SELECT job_id, upstream_id FROM jobs_dependency JOIN jobs_job ON jobs_job.id = upstream_id
+        WHERE state = 'failed' AND NOT met AND NOT always AND upstream_id <> ALL(%(known)s::uuid[])
     ),
     -- A million blocked jobs may wait for events, so all are read only if that is the shorter way.
     plan (looks_up) AS MATERIALIZED (

@@ -1,7 +1,7 @@
 """What workers record about each task: how its attempts ended, and how long they waited and ran.
 
-All workers add to the same two rows of a task, one for the minute and one for the hour. So a week
-is 168 rows, however many workers and jobs there are.
+All workers add to the same three rows of a task: for the minute, the hour and the day. So a week's
+chart reads 168 rows and its sum 7, however many workers and jobs there are.
 """
 
 from collections.abc import Mapping
@@ -11,7 +11,7 @@ from jobs.store.connection import BATCH, Connection
 from jobs.store.histograms import add_duration, merge_sql
 from jobs.store.payload import dumps
 
-MINUTE, HOUR = 60, 3600  # The spans of the rows, in seconds.
+MINUTE, HOUR, DAY = 60, 3600, 86_400  # The spans of the rows, in seconds.
 
 _SUMS = ("started", "completed", "retried", "failed", "runs", "waited", "ran", "ran_squared")
 _HISTOGRAMS = ("waiting_times", "running_times")
@@ -25,7 +25,7 @@ ADD_TALLIES = f"""
     INSERT INTO jobs_taskcounts AS old (span, start, task, {_COLUMNS})
     SELECT span, to_timestamp(floor(date_part('epoch', statement_timestamp()) / span) * span),
         task, {_COLUMNS}
-    FROM unnest(ARRAY[{MINUTE}, {HOUR}]) AS span, json_to_recordset(%(rows)s::json) AS new (
+    FROM unnest(ARRAY[{MINUTE}, {HOUR}, {DAY}]) AS span, json_to_recordset(%(rows)s::json) AS new (
         task text, started bigint, completed bigint, retried bigint, failed bigint, runs bigint,
         waited float8, ran float8, ran_squared float8, waiting_times int[], running_times int[]
     )
@@ -40,7 +40,8 @@ ADD_TALLIES = f"""
 DELETE_OLD_COUNTS = f"""
     DELETE FROM jobs_taskcounts WHERE id = ANY(ARRAY(
         SELECT old.id
-        FROM (VALUES ({MINUTE}, interval '2 hours'), ({HOUR}, '8 days')) AS kept (seconds, period),
+        FROM (VALUES ({MINUTE}, interval '2 hours'), ({HOUR}, '8 days'), ({DAY}, '8 days'))
+                AS kept (seconds, period),
             LATERAL (
                 SELECT id FROM jobs_taskcounts
                 WHERE span = kept.seconds AND start < statement_timestamp() - kept.period

@@ -21,7 +21,7 @@ from jobs.store import histograms, task_history
 from jobs.store.connection import CallerConnection
 from jobs.store.metrics import QueueCounts, delete_old_counts
 from jobs.store.rows import JobRow
-from jobs.store.task_history import HOUR, MINUTE
+from jobs.store.task_history import DAY, HOUR, MINUTE
 from jobs.store.worker_connection import WorkerConnection
 from jobs.worker.leader.cleaner import Cleaner
 from tests.jobs.claims import run_pass
@@ -79,7 +79,7 @@ def test_what_each_ending_counts_as(db, ending, state, seconds, counted):
     counts.count_outcome(claimed(), ending, state, seconds)
     counts.flush(CallerConnection())
     rows = TaskCounts.objects.values("completed", "retried", "failed", "runs")
-    assert [{name for name, count in row.items() if count} for row in rows] == [counted] * 2
+    assert [{name for name, count in row.items() if count} for row in rows] == [counted] * 3
 
 
 def test_the_runs_of_several_workers_add_up_in_every_period(db):
@@ -149,7 +149,7 @@ def test_workers_that_write_at_once_neither_deadlock_nor_lose_counts(transaction
 
 
 def test_the_cleaner_keeps_two_hours_of_minutes_and_eight_days_of_hours(db):
-    for span, hours in [(MINUTE, 1.9), (MINUTE, 2.1), (HOUR, 191), (HOUR, 193)]:
+    for span, hours in [(MINUTE, 1.9), (MINUTE, 2.1), (HOUR, 191), (HOUR, 193), (DAY, 194)]:
         start = timezone.now() - timedelta(hours=hours)
         TaskCounts.objects.create(
             task=str(hours), span=span, start=start, waiting_times=[], running_times=[]

@@ -202,7 +202,8 @@ class Selection:
         percent = sample_percent()
         parameters |= {"percent": percent, "before": before, "size": size}
         estimate, floor = 0.0, None
-        if percent < 100:
+        # A sample would have to follow a workflow as far as the page does, and so saves nothing.
+        if percent < 100 and not (self.held_up_by or self.route):
             [(sampled, floor)] = fetch_all(_SAMPLE.format(where=where), parameters)
             estimate = sampled * 100 / percent
         exact = estimate <= self._exact_count_limit()

@@ -17,6 +17,8 @@ from jobs.reports.held_up import HeldUp, count_held_up
 from jobs.reports.sql import along_indexes
 from jobs.store.states import FINISHED
 
+FOLLOWED = 3000  # Fewer dependencies than on the overview, since the boxes count the large fans.
+
 
 def show_workflow(request: HttpRequest, job_id: str) -> HttpResponse:
     with along_indexes():
@@ -47,5 +49,5 @@ def _context(job: Job, viewer: Viewer) -> dict[str, Any]:
 def _failures(failed_ids: list[UUID], viewer: Viewer) -> list[tuple[JobPresenter, HeldUp]]:
     presenters = list(viewer.present_by_id(failed_ids).values())
     presenters.sort(key=lambda presenter: failed_ids.index(presenter.job.id))
-    counts = count_held_up([[presenter.job.id] for presenter in presenters])
+    counts = count_held_up([[presenter.job.id] for presenter in presenters], FOLLOWED)
     return list(zip(presenters, counts, strict=True))

@@ -14,7 +14,7 @@ from jobs.reports.clock import database_now
 from jobs.reports.formatting import format_percent, format_timing
 from jobs.reports.task_history import read_task_history
 from jobs.reports.task_loads import read_task_loads
-from jobs.store.task_history import HOUR, MINUTE, TaskTally
+from jobs.store.task_history import DAY, HOUR, MINUTE, TaskTally
 from tests.jobs.admin import tasks
 from tests.jobs.admin.conftest import LIST, OVERVIEW, count_queries, staff, words
 from tests.jobs.admin.rows import TASK, ago, make_job, make_jobs, make_worker
@@ -33,7 +33,7 @@ def record(durations, path=TASK, waited=1, retried=0, failed=0, **age):
     for seconds in durations:
         tally.add_start(waited)
         tally.add_run(seconds)
-    for span in (MINUTE, HOUR):
+    for span in (MINUTE, HOUR, DAY):
         start = datetime.fromtimestamp(ago(**age).timestamp() // span * span, UTC)
         row, is_new = TaskCounts.objects.get_or_create(
             task=path, span=span, start=start, defaults=vars(tally)
