@@ -116,9 +116,6 @@ class ApiKeyAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
         form_url: str = "",
         extra_context: dict[str, Any] | None = None,
     ) -> HttpResponse:
-        if object_id is None:  # Saving always leads to the page that shows the new key.
-            hidden = {"show_save_and_add_another": False, "show_save_and_continue": False}
-            extra_context = hidden | (extra_context or {})
         view = partial(super().changeform_view, request, object_id, form_url, extra_context)
         response = act_once(request, lambda: self._refuse_if_revoked(request, object_id) or view())
         if isinstance(response, TemplateResponse):

@@ -82,6 +82,8 @@ def test_one_key_is_made_whatever_is_repeated(site, sign_in, java_script):
         save.click()
         expect(page.get_by_role("alert")).to_contain_text("already made")
     assert site.query("SELECT prefix FROM jobs_apikey WHERE name = %s", [name]) == [(key[:11],)]
+    page.get_by_role("link", name="Add another key").click()
+    expect(page.get_by_label("Name")).to_have_value("")
 
 
 def test_after_the_session_has_ended_a_button_does_nothing_and_says_so(site, sign_in):

@@ -19,8 +19,9 @@ def test_an_operator_finds_the_task_that_hangs_and_pauses_it(site, sign_in, tmp_
         INSERT INTO jobs_taskcounts (
             span, start, task, completed, runs, ran, ran_squared, waiting_times, running_times
         )
-        VALUES (86400, to_timestamp(floor(date_part('epoch', now()) / 86400 - 2) * 86400), %s,
-            50, 50, 0.05, 0.00005, '{50}', '{50}')
+        SELECT span, to_timestamp(floor(date_part('epoch', now()) / 86400 - 2) * 86400), %s,
+            50, 50, 0.05, 0.00005, '{50}', '{50}'
+        FROM unnest(ARRAY[3600, 86400]) AS span
         """,
         [f"{TASK}.hang"],
     )
