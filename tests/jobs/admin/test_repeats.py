@@ -246,10 +246,13 @@ class TestKeys:
         assert f'href="{KEYS}{row.id}/change/"' in page.text
         assert key not in f"{page.text} {UsedForm.objects.values().get()} {admin_client.cookies}"
 
-    def test_the_form_for_a_new_key_has_no_button_that_promises_another_page(self, admin_client):
-        text = admin_client.get(f"{KEYS}add/").text
-        assert 'name="_save"' in text
-        assert "Save and" not in text
+    @pytest.mark.parametrize("button", ["_save", "_addanother", "_continue"])
+    def test_each_button_shows_the_key_and_links_to_where_it_would_lead(self, admin_client, button):
+        fields = hidden_fields(admin_client.get(f"{KEYS}add/")) | {"name": "CRM", button: "1"}
+        page = admin_client.post(f"{KEYS}add/", fields)
+        assert page.context_data["key"] in page.text
+        assert f'<a href="{KEYS}add/">Add another key' in page.text
+        assert f'<a href="{KEYS}{ApiKey.objects.get().id}/change/">Continue editing' in page.text
 
     def test_revoking_twice_or_from_a_stale_form_is_answered_in_words(self, admin_client):
         url = f"{KEYS}{ApiKey.objects.create(name='CRM').id}/change/"

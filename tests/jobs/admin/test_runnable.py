@@ -61,7 +61,7 @@ def runnable():
 
 def keys_with_new_numbers():
     """The figure uses a key's newest numbers, without waiting until a worker comes across them."""
-    in_force = LimitKey.objects.filter(limit_key=OuterRef("limit_key"))
+    in_force = LimitKey.objects.filter(limit_key=OuterRef("limit_key"))[:1]
     newer = Job.objects.filter(created_at__gt=Subquery(in_force.values("numbers_from")))
     differing = newer.exclude(max_running=Subquery(in_force.values("max_running")))
     return set(differing.filter(max_running__gt=0).values_list("limit_key", flat=True))

@@ -21,6 +21,12 @@ def logger(request):
 
 
 @pytest.fixture
+def printed(logger, caplog):
+    """That logger's lines that reach the root's handler. Django 6 adds its own about each task."""
+    return lambda: [text for name, _, text in caplog.record_tuples if name == logger.name]
+
+
+@pytest.fixture
 def logged(start):
     def run(function):
         result = start(lambda job: function() and None)
@@ -30,7 +36,7 @@ def logged(start):
     return run
 
 
-def test_info_is_kept_though_the_root_logger_prints_only_warnings(logger, logged, caplog):
+def test_info_is_kept_though_the_root_logger_prints_only_warnings(logger, logged, printed):
     def log():
         logger.debug("detail")
         logger.info("%d orders", 3)
@@ -38,7 +44,7 @@ def test_info_is_kept_though_the_root_logger_prints_only_warnings(logger, logged
         logger.warning("slow")
 
     assert logged(log) == ["3 orders", "adapted", "slow"]
-    assert caplog.messages == ["slow"]
+    assert printed() == ["slow"]
     assert not logger.isEnabledFor(logging.INFO)
 
 
@@ -65,18 +71,18 @@ def test_a_loggers_filter_drops_and_changes_what_is_kept(logger, logged):
     assert logged(lambda: [logger.info("noise"), logger.info("card 4242")]) == ["card ****"]
 
 
-def test_a_record_from_another_process_is_handled_as_before_and_not_kept(logger, logged, caplog):
+def test_a_record_from_another_process_is_handled_as_before_and_not_kept(logger, logged, printed):
     fields = {"name": logger.name, "msg": "passed on", "levelno": logging.INFO, "process": -1}
     record = logging.makeLogRecord(fields)
     assert logged(lambda: logger.handle(record)) == []
-    assert caplog.messages == ["passed on"]
+    assert printed() == ["passed on"]
 
 
-def test_a_record_that_is_handed_to_a_logger_is_kept_and_printed_as_before(logger, logged, caplog):
+def test_a_record_that_is_handed_to_a_logger_is_kept_and_printed_as_before(logger, logged, printed):
     """That is how loguru's lines get here. `handle` does not ask for the logger's level."""
     record = logger.makeRecord(logger.name, logging.INFO, "", 0, "handed over", (), None)
     assert logged(lambda: logger.handle(record)) == ["handed over"]
-    assert caplog.messages == ["handed over"]
+    assert printed() == ["handed over"]
 
 
 @pytest.mark.parametrize(
@@ -88,7 +94,7 @@ def test_a_record_that_is_handed_to_a_logger_is_kept_and_printed_as_before(logge
     ],
 )
 def test_a_filter_that_changes_the_level_changes_nothing_that_is_printed(
-    logger, logged, caplog, called, changed, is_kept, is_printed
+    logger, logged, printed, called, changed, is_kept, is_printed
 ):
     def change_level(record):
         record.levelno = getattr(logging, changed)
@@ -96,17 +102,17 @@ def test_a_filter_that_changes_the_level_changes_nothing_that_is_printed(
 
     logger.addFilter(change_level)
     assert logged(lambda: logger.log(getattr(logging, called), "line")) == ["line"] * is_kept
-    assert caplog.messages == ["line"] * is_printed
+    assert printed() == ["line"] * is_printed
 
 
-def test_a_level_that_a_task_lowers_applies_to_the_handlers_at_once(logger, logged, caplog):
+def test_a_level_that_a_task_lowers_applies_to_the_handlers_at_once(logger, logged, printed):
     def log():
         logger.info("before")
         logger.setLevel("INFO")
         logger.info("after")
 
     assert logged(log) == ["before", "after"]
-    assert caplog.messages == ["after"]
+    assert printed() == ["after"]
 
 
 def test_without_the_option_nothing_is_heard_or_written(logger, start, use_options):
