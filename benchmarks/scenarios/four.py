@@ -10,17 +10,19 @@ from benchmarks.programs.loads import PROCESSES
 NO_OP, ORM = "no-op", "ORM"
 COUNTS = {JOBS: (6000, 1600), CELERY: (3000, 1600), DRAMATIQ: (12_000, 1600)}  # no-op, and ORM
 MOST_SESSIONS = 20  # A worker that connects anew for each job opens far more.
+# With fewer, three of Dramatiq's processes could prefetch all and wait for ever for the fourth.
+FEWEST_JOBS = 500
 
 
 def no_op(lab: Lab, contender: Contender, count: int, acks: bool = True) -> Figures:
-    count = lab.scaled(count)
+    count = max(lab.scaled(count), FEWEST_JOBS)
     with lab.trial(contender, fill_numbered, "no_op", count) as trial:
         return _drain(trial, count, acks)
 
 
 def update_rows(lab: Lab, contender: Contender, count: int, acks: bool = True) -> Figures:
     """Each job reads a row of its own and updates it."""
-    count = lab.scaled(count)
+    count = max(lab.scaled(count), FEWEST_JOBS)
     with lab.trial(contender, _orders, count) as trial:
         figures = _drain(trial, count, acks)
         if (updated := trial.value("SELECT count(*) FROM shop_order WHERE reminders = 1")) != count:
