@@ -2,7 +2,7 @@
 
 from benchmarks.harness.contenders import HUNDRED_SLOTS, JOBS, Contender
 from benchmarks.harness.lab import Lab, fill_numbered
-from benchmarks.harness.scenario import RATE, Case, Figures, Scenario, rate_against
+from benchmarks.harness.scenario import HEADLINE_ROUNDS, RATE, Case, Figures, Scenario, rate_against
 from benchmarks.scenarios.drain import drain
 
 NO_LIMIT = "no limit"
@@ -36,4 +36,5 @@ LIMITS = Scenario(
         ),
     ],
     [rate_against(label, NO_LIMIT, 0.5) for label in KEYED],
+    rounds=HEADLINE_ROUNDS,
 )

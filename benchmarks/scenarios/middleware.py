@@ -2,7 +2,15 @@
 
 from benchmarks.harness.contenders import HUNDRED_SLOTS, JOBS, Contender
 from benchmarks.harness.lab import Lab
-from benchmarks.harness.scenario import RATE, Case, Figures, Results, Scenario, Target
+from benchmarks.harness.scenario import (
+    HEADLINE_ROUNDS,
+    RATE,
+    Case,
+    Figures,
+    Results,
+    Scenario,
+    Target,
+)
 from benchmarks.harness.trial import Trial
 
 SETTINGS = {"none": [], "empty": ["benchmarks.programs.middleware.DoesNothing"]}
@@ -30,4 +38,5 @@ MIDDLEWARE = Scenario(
     "a full queue, with and without middleware that does nothing",
     [Case(JOBS, setting, drain, (setting,)) for setting in SETTINGS],
     [Target("the rate with it, times that without", _ratio, at_least=0.9)],
+    rounds=HEADLINE_ROUNDS,
 )

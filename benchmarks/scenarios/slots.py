@@ -2,7 +2,7 @@
 
 from benchmarks.harness.contenders import HUNDRED_SLOTS, JOBS, Contender, Layout
 from benchmarks.harness.lab import Lab, fill
-from benchmarks.harness.scenario import RATE, Case, Figures, Scenario, Target
+from benchmarks.harness.scenario import HEADLINE_ROUNDS, RATE, Case, Figures, Scenario, Target
 
 HUNDRED = HUNDRED_SLOTS[0]
 IDEAL = 100 / 0.05
@@ -34,6 +34,7 @@ SLEEP = Scenario(
         Target("plain, of the ideal", lambda r: r.median(JOBS, RATE, "plain") / IDEAL, 0.9),
         Target("async def, of the ideal", lambda r: r.median(JOBS, RATE, "async") / IDEAL, 0.9),
     ],
+    rounds=HEADLINE_ROUNDS,
 )
 
 CPU = Scenario(

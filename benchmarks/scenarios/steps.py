@@ -3,7 +3,7 @@
 from benchmarks.harness.contenders import JOBS, ONE_SLOT, STEP_PEERS, Contender
 from benchmarks.harness.lab import Lab
 from benchmarks.harness.process import MeasurementError
-from benchmarks.harness.scenario import Case, Figures, Results, Scenario, Target
+from benchmarks.harness.scenario import HEADLINE_ROUNDS, Case, Figures, Results, Scenario, Target
 from benchmarks.harness.trial import Line
 
 SOME, MOST = 3000, 10_000
@@ -65,6 +65,7 @@ STEPS = Scenario(
         Case(JOBS, "atomic", step_rate, ("atomic_steps",)),
     ],
     [Target("plain steps, times the best peer's faster kind", _to_best_peer, at_least=1.5)],
+    rounds=HEADLINE_ROUNDS,
 )
 
 LONG_JOB = Scenario(

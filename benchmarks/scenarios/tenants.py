@@ -6,7 +6,15 @@ from collections import Counter
 from benchmarks.harness.contenders import HUNDRED_SLOTS, JOBS, Contender, Layout
 from benchmarks.harness.lab import Lab
 from benchmarks.harness.process import MeasurementError
-from benchmarks.harness.scenario import RATE, Case, Figures, Scenario, Target, rate_against
+from benchmarks.harness.scenario import (
+    HEADLINE_ROUNDS,
+    RATE,
+    Case,
+    Figures,
+    Scenario,
+    Target,
+    rate_against,
+)
 from benchmarks.harness.trial import Trial
 from benchmarks.scenarios.backlog import multiply
 
@@ -138,6 +146,7 @@ PAUSED_CROWD = Scenario(
     [Case(JOBS, f"{crowd:,} paused", beside_paused, (crowd,)) for crowd in (0, 100, 100_000)],
     # A key with jobs in two queues is dearer than one with a single lane, however few they are.
     [rate_against("100,000 paused", "100 paused", 0.8)],
+    rounds=HEADLINE_ROUNDS,
 )
 
 SCHEDULES = Scenario(
